@@ -1,0 +1,77 @@
+"""The result of detecting text in one image."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal, get_args
+
+import numpy as np
+
+from gpudetect.ink import Ink
+
+if TYPE_CHECKING:
+    from gpudetect.io import ImageLike
+
+Level = Literal["line", "word", "char"]
+LEVELS: tuple[Level, ...] = get_args(Level)
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """The text of one image at one level, in reading order. It indexes like an array.
+
+    >>> found = Detector()("street.jpg", level="word")  # doctest: +SKIP
+    >>> found[found.scores > 0.8].xyxy  # doctest: +SKIP
+    """
+
+    quads: np.ndarray
+    """(N, 4, 2) float32 corners in pixels, clockwise from the top left."""
+    scores: np.ndarray
+    """(N,) float32, from 0 to 1."""
+    ids: np.ndarray
+    """(N,) int64: each box's position in the whole result of its level. Indexing keeps it."""
+    parents: np.ndarray
+    """(N,) int64: the id of a character's word, or of a word's line. -1 for lines."""
+    width: int
+    height: int
+    level: Level = "line"
+    ink: Ink = field(default_factory=Ink.empty, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, index: Any) -> Detections:
+        rows = np.atleast_1d(np.arange(len(self))[index])
+        return replace(
+            self,
+            quads=self.quads[rows],
+            scores=self.scores[rows],
+            ids=self.ids[rows],
+            parents=self.parents[rows],
+        )
+
+    @property
+    def xyxy(self) -> np.ndarray:
+        """(N, 4) upright boxes around the quads: left, top, right, bottom."""
+        return np.concatenate([self.quads.min(axis=1), self.quads.max(axis=1)], axis=1)
+
+    def mask(self) -> np.ndarray:
+        """(H, W) bool: the pixels of the characters in these detections."""
+        return self.ink.paint(self.ids, self.height, self.width)
+
+    def crops(
+        self, image: ImageLike, *, margin: float = 0.1, channels: str = "rgb"
+    ) -> list[np.ndarray]:
+        """Each box cut out of ``image`` and straightened, as RGB arrays.
+
+        ``margin`` is added on every side, as a share of the box's shorter side.
+        """
+        from gpudetect.drawing import crops
+
+        return crops(self, image, margin=margin, channels=channels)
+
+    def draw(self, image: ImageLike, *, channels: str = "rgb") -> np.ndarray:
+        """An RGB copy of ``image`` with the boxes outlined."""
+        from gpudetect.drawing import draw
+
+        return draw(self, image, channels=channels)
