@@ -1,0 +1,58 @@
+"""The choice between the CUDA and the NumPy backend. Importing this opens no device."""
+
+from __future__ import annotations
+
+import logging
+import os
+from functools import cache
+from importlib.util import find_spec
+
+from gpudetect.backend.protocol import Backend
+
+NAMES = ("auto", "cuda", "numpy")
+ENVIRONMENT_VARIABLE = "GPUDETECT_BACKEND"
+_INSTALL = "install an NVIDIA driver and gpudetect's extra for it, cuda12 or cuda13"
+
+log = logging.getLogger("gpudetect")
+
+
+class BackendError(RuntimeError):
+    """The backend that was asked for does not exist or cannot run here."""
+
+
+def check_name(name: str) -> str:
+    """The backend that ``name`` asks for, once the environment has had its say on ``auto``."""
+    origin = "backend"
+    if name == "auto":
+        name, origin = os.environ.get(ENVIRONMENT_VARIABLE) or "auto", ENVIRONMENT_VARIABLE
+    if name not in NAMES:
+        raise BackendError(f"{origin} must be one of {', '.join(NAMES)}, not {name!r}")
+    return name
+
+
+def choose(name: str = "auto") -> tuple[Backend, str]:
+    """Open a backend, and say why it is that one."""
+    wanted = check_name(name)
+    backend, reason = _open(wanted)
+    return backend, reason if wanted == name else f"{ENVIRONMENT_VARIABLE} is {wanted}"
+
+
+@cache
+def _open(name: str) -> tuple[Backend, str]:
+    reason = "it was asked for"
+    if name == "auto" and find_spec("cupy") is None:
+        reason = "CuPy is not installed"
+    elif name != "numpy":
+        from gpudetect.backend.cuda import CudaBackend
+
+        try:
+            return CudaBackend(), reason if name == "cuda" else "CuPy found a working device"
+        except RuntimeError as error:
+            if name == "cuda":
+                raise BackendError(f"the cuda backend cannot run ({error}): {_INSTALL}") from error
+            reason = f"CuPy is installed, but {error}"
+            log.warning("Using the CPU: %s", reason)
+
+    from gpudetect.backend.cpu import NumpyBackend
+
+    return NumpyBackend(), reason

@@ -1,0 +1,110 @@
+"""Hysteresis, numbering and statistics of regions, which stay as runs: no label image is made."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gpudetect.backend.cpu import shapes
+from gpudetect.backend.cpu.rows import OFFSET, PLANE, Y, rows_of
+from gpudetect.backend.cpu.runs import CONTRAST, JOINS, KIND, START, STOP, STRONGS, connect
+from gpudetect.backend.cpu.tables import host_table
+from gpudetect.backend.cpu.threads import compiled, even_cuts, spread
+from gpudetect.backend.protocol import BRIGHT, DARK, REGION_COLUMNS
+from gpudetect.planes import Planes
+
+_REGIONS_PER_THREAD = 64
+
+
+class RunSegmentation:
+    """See `Segmentation`."""
+
+    def __init__(self, classes: np.ndarray, planes: Planes) -> None:
+        self._size = planes.size
+        self._rows = rows_of(planes)
+        self._runs, self._first, self._owner = connect(classes, self._rows, DARK, BRIGHT)
+        measured = np.zeros((_number(self._runs, self._owner), len(REGION_COLUMNS)), np.int64)
+        _measure(self._rows.table, self._runs, self._first, self._owner, measured)
+        self.regions = host_table(**dict(zip(REGION_COLUMNS, measured.T, strict=True)))
+
+    def labels(self) -> np.ndarray:
+        """See `Segmentation.labels`."""
+        offset = np.repeat(self._rows.table[:, OFFSET], np.diff(self._first))
+        steps = np.zeros(self._size + 1, np.int32)
+        steps[offset + self._runs[:, START]] = self._owner + 1
+        steps[offset + self._runs[:, STOP]] -= self._owner + 1
+        return np.cumsum(steps[:-1], dtype=np.int32)
+
+    def sample(
+        self, region: np.ndarray, affine: np.ndarray, points: np.ndarray, count: np.ndarray
+    ) -> np.ndarray:
+        """See `Segmentation.sample`."""
+        out = np.zeros((len(region), len(points)), np.uint8)
+        cuts = even_cuts(int(count[0]), _REGIONS_PER_THREAD)
+        spread(shapes.sample, cuts, *self._shapes(region), affine.copy(), points.copy(), out)
+        return out
+
+    def outlines(
+        self, region: np.ndarray, points: int, count: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """See `Segmentation.outlines`."""
+        out = np.zeros((len(region), points, 2), np.float32)
+        lengths = np.zeros(len(region), np.int64)
+        cuts = even_cuts(int(count[0]), _REGIONS_PER_THREAD)
+        spread(shapes.outline, cuts, *self._shapes(region), out, lengths)
+        return out, lengths
+
+    def _shapes(self, region: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The arguments from which `shapes` paints these regions."""
+        x0, y0, x1, y1, plane = (self.regions[n][region] for n in ("x0", "y0", "x1", "y1", "plane"))
+        boxes = np.column_stack([region, self._rows.first[plane] + y0, x0, y0, x1 - x0, y1 - y0])
+        return boxes, self._runs, self._first, self._owner
+
+
+@compiled
+def _number(runs: np.ndarray, parent: np.ndarray) -> int:
+    """Replace each run's parent with its region's number, or -1 if that has no strong pixel."""
+    strong = np.zeros(len(parent), np.bool_)
+    for run in range(len(parent)):
+        root = np.uint32(parent[np.uint32(parent[run])])
+        parent[run] = root
+        strong[root] |= runs[run, STRONGS] > 0
+    regions = 0
+    for run in range(len(parent)):
+        root = np.uint32(parent[run])
+        parent[run] = regions if strong[run] else -1
+        parent[run] = parent[root]
+        regions += strong[run]
+    return regions
+
+
+@compiled
+def _measure(
+    rows: np.ndarray, runs: np.ndarray, first: np.ndarray, owner: np.ndarray, out: np.ndarray
+) -> None:
+    """Fill ``out``, whose columns are `REGION_COLUMNS`."""
+    for row in range(len(rows)):
+        y = rows[row, Y]
+        for run in range(np.uint64(first[row]), np.uint64(first[row + 1])):
+            if owner[run] < 0:
+                continue
+            region = np.uint32(owner[run])
+            start, stop = np.int64(runs[run, START]), np.int64(runs[run, STOP])
+            if out[region, 7] == 0:
+                out[region, 0], out[region, 1] = rows[row, PLANE], runs[run, KIND]
+                out[region, 2], out[region, 3], out[region, 4] = start, start, y
+            length = stop - start
+            sum_x = length * (start + stop - 1) >> 1
+            out[region, 3] = min(out[region, 3], start)
+            out[region, 5] = max(out[region, 5], stop)
+            out[region, 6] = y + 1
+            out[region, 7] += length
+            out[region, 8] += sum_x
+            out[region, 9] += length * y
+            squares = np.uint64((length - 1) * length * (2 * length - 1)) // np.uint64(6)
+            out[region, 10] += length * start * (stop - 1) + np.int64(squares)
+            out[region, 11] += sum_x * y
+            out[region, 12] += length * y * y
+            out[region, 13] += 1
+            out[region, 14] += runs[run, JOINS]
+            out[region, 15] += runs[run, STRONGS]
+            out[region, 16] += runs[run, CONTRAST]

@@ -1,0 +1,101 @@
+"""Operations on tables: compaction, neighbour search, graph components, reductions by group."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import numpy as np
+
+from gpudetect.backend.cpu.runs import flatten, unite
+from gpudetect.backend.cpu.threads import compiled
+from gpudetect.table import Table
+
+_REDUCTIONS = {"sum": (0, 0), "min": (1, 2**62), "max": (2, -(2**62))}
+
+
+def host_table(**columns: np.ndarray) -> Table:
+    """A table without padding."""
+    return Table(columns, np.array([len(next(iter(columns.values())))], np.int32))
+
+
+def repeat(counts: np.ndarray, count: np.ndarray, name: str) -> Table:  # noqa: ARG001
+    """See `Primitives.repeat`."""
+    counts = counts[: count[0]]
+    if counts.dtype == bool:
+        row = np.flatnonzero(counts)
+        return host_table(row=row, step=np.zeros_like(row))
+    row = np.repeat(np.arange(len(counts)), counts)
+    return host_table(row=row, step=np.arange(len(row)) - (np.cumsum(counts) - counts)[row])
+
+
+def neighbours(boxes: np.ndarray, group: np.ndarray, count: np.ndarray, name: str) -> Table:  # noqa: ARG001
+    """See `Primitives.neighbours`. Sweeps each group along the axis that the boxes spread over."""
+    boxes, group = boxes[: count[0]], group[: count[0]]
+    if len(boxes):
+        crowding = (boxes[:, 2:] - boxes[:, :2]).sum(axis=0) / (np.ptp(boxes[:, :2], axis=0) + 1)
+        if crowding[1] < crowding[0]:
+            boxes = boxes[:, [1, 0, 3, 2]]
+    starts, stops = (group << 32) + boxes[:, 0], (group << 32) + boxes[:, 2]
+    order = np.argsort(starts, kind="stable")
+    ends = np.searchsorted(starts[order], stops[order])
+    sweep = order, ends, boxes[order, 1], boxes[order, 3]
+    pairs = np.empty((2, 16 * len(boxes)), np.int64)
+    if (found := _sweep(*sweep, pairs)) > pairs.shape[1]:
+        pairs = np.empty((2, found), np.int64)
+        _sweep(*sweep, pairs)
+    return host_table(a=pairs[0, :found], b=pairs[1, :found])
+
+
+def components(pairs: Table, linked: np.ndarray, size: int) -> np.ndarray:
+    """See `Primitives.components`."""
+    parent = np.arange(size, dtype=np.int32)
+    rows = np.flatnonzero(linked[: pairs.count[0]])
+    _unite_all(parent, pairs["a"][rows], pairs["b"][rows])
+    flatten(parent)
+    return parent.astype(np.int64)
+
+
+def reduce(
+    how: Literal["sum", "min", "max"],
+    values: np.ndarray,
+    group: np.ndarray,
+    count: np.ndarray,
+    size: int,
+) -> np.ndarray:
+    """See `Primitives.reduce`."""
+    operation, empty = _REDUCTIONS[how]
+    out = np.full((size, values.shape[1]), empty, np.int64)
+    _reduce(operation, np.ascontiguousarray(values), np.ascontiguousarray(group[: count[0]]), out)
+    return out
+
+
+@compiled
+def _sweep(
+    order: np.ndarray, ends: np.ndarray, low: np.ndarray, high: np.ndarray, pairs: np.ndarray
+) -> int:
+    """Count the overlapping pairs, and store those that fit."""
+    found = 0
+    for i in range(len(order)):
+        for j in range(i + 1, ends[i]):
+            if (low[j] < high[i]) & (low[i] < high[j]):
+                if found < pairs.shape[1]:
+                    pairs[0, found] = min(order[i], order[j])
+                    pairs[1, found] = max(order[i], order[j])
+                found += 1
+    return found
+
+
+@compiled
+def _unite_all(parent: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
+    for pair in range(len(a)):
+        unite(parent, np.uint64(a[pair]), np.uint64(b[pair]))  # type: ignore[arg-type]
+
+
+@compiled
+def _reduce(operation: int, values: np.ndarray, group: np.ndarray, out: np.ndarray) -> None:
+    for row in range(len(group)):
+        if 0 <= group[row] < len(out):
+            for column in range(values.shape[1]):
+                old, new = out[group[row], column], values[row, column]
+                best = min(old, new) if operation == 1 else max(old, new)
+                out[group[row], column] = best if operation else old + new

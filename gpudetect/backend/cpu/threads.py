@@ -1,0 +1,54 @@
+"""Compiled loops, and the threads that share them out."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compiled(function: Function) -> Function:
+    """Compile on first use, keep the code on disk, and run it without the interpreter's lock."""
+    return cast("Function", numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+
+
+def workers() -> int:
+    """The cores that this process may use, or ``NUMBA_NUM_THREADS`` where that is set."""
+    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
+@cache
+def _pool(_process: int) -> ThreadPoolExecutor:
+    """One pool for each process: a forked child does not inherit its parent's threads."""
+    return ThreadPoolExecutor(workers(), thread_name_prefix="gpudetect")
+
+
+def even_cuts(items: int, grain: int) -> list[int]:
+    """Bounds that give each worker an equal share, of at least ``grain`` items."""
+    parts = max(1, min(workers(), items // max(grain, 1)))
+    return [items * part // parts for part in range(parts + 1)]
+
+
+def weighted_cuts(weights: np.ndarray, grain: int) -> list[int]:
+    """Bounds that give each worker an equal share, of at least ``grain`` total weight."""
+    total = np.cumsum(weights)
+    inner = np.searchsorted(total, even_cuts(int(weights.sum()), grain)[1:-1])
+    return sorted({0, *inner.tolist(), len(weights)})
+
+
+def spread(loop: Callable[..., object], cuts: Sequence[int], *arguments: object) -> None:
+    """Run ``loop(start, stop, *arguments)`` between the cuts, the last part on this thread."""
+    parts = list(pairwise(cuts))
+    pending = [_pool(os.getpid()).submit(loop, *part, *arguments) for part in parts[:-1]]
+    for part in parts[-1:]:
+        loop(*part, *arguments)
+    for future in pending:
+        future.result()
