@@ -1,0 +1,89 @@
+"""From an opened Pillow image to upright pixels."""
+
+from __future__ import annotations
+
+import struct
+import sys
+from typing import BinaryIO
+
+import numpy as np
+from PIL import ExifTags, Image, ImageFile
+
+from gpudetect.io.arrays import plain_frame
+from gpudetect.io.formats import admit, open_image
+from gpudetect.planes import Frame
+
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_OTHER_BYTE = {"16B": "16L", "16L": "16B", "16N": "16B" if sys.byteorder == "little" else "16L"}
+_LARGEST_14_BIT = 2**6 - 1
+"""The largest high byte of a sample that leaves two of its 16 bits unused."""
+
+
+def pillow_frame(image: Image.Image) -> Frame:
+    """A Pillow image as a frame. The image is left as it is."""
+    return plain_frame(np, _pixels(image))
+
+
+def decode_page(image: Image.Image, file: BinaryIO) -> Frame:
+    """The current page of an image that `open_image` opened from ``file``."""
+    admit(image)
+    low_bytes = _low_byte_tiles(image)
+    pixels = _pixels(image)
+    if low_bytes and pixels[..., :3].max() <= _LARGEST_14_BIT:
+        again = open_image(file)
+        again.seek(image.tell())
+        admit(again)
+        again.tile = low_bytes  # type: ignore[attr-defined]
+        pixels = pixels.astype(np.uint16) << 8 | _pixels(again)
+    return plain_frame(np, pixels)
+
+
+def upright_size(image: Image.Image) -> tuple[int, int]:
+    """Width and height once the orientation is applied, from the header."""
+    # Pillow has already turned a TIFF's size.
+    turned = image.format != "TIFF" and _orientation(image) in (5, 6, 7, 8)
+    return (image.height, image.width) if turned else image.size
+
+
+def _pixels(image: Image.Image) -> np.ndarray:
+    image.load()
+    if (turn := _UPRIGHT.get(_orientation(image))) is not None:
+        image = image.transpose(turn)
+    if image.mode.startswith("I"):
+        return np.asarray(image)
+    if image.mode == "F":
+        # Pillow's own float images run to 255, and scientific ones to 1.
+        pixels = np.asarray(image)
+        counts = np.isfinite(pixels).all() and pixels.max() >= 2
+        return np.rint(pixels).astype(np.int64) if counts else pixels
+    mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
+    mode += "A" if image.has_transparency_data else ""
+    return np.asarray(image if image.mode == mode else image.convert(mode))
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except (SyntaxError, TypeError, ValueError, struct.error):
+        return 1
+
+
+def _low_byte_tiles(image: Image.Image) -> list[ImageFile._Tile]:
+    """For 16-bit colour, of which Pillow keeps the high bytes: how to decode the low ones."""
+    tiles = []
+    for tile in getattr(image, "tile", ()):
+        layout, *rest = tile.args if isinstance(tile.args, tuple) and tile.args else (tile.args,)
+        mode, _, order = str(layout).partition(";")
+        if mode not in ("RGB", "RGBA") or order not in _OTHER_BYTE:
+            return []
+        layout = f"{mode};{_OTHER_BYTE[order]}"
+        tiles.append(tile._replace(args=(layout, *rest) if rest else layout))
+    return tiles

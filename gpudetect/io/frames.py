@@ -1,0 +1,127 @@
+"""The one reader: anything that holds an image, as a `Frame`."""
+
+from __future__ import annotations
+
+import io
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+from PIL import ExifTags, Image, ImageSequence
+
+from gpudetect.io.arrays import array_frame
+from gpudetect.io.decode import decode_page, pillow_frame, upright_size
+from gpudetect.io.errors import ImageError
+from gpudetect.io.formats import open_image
+from gpudetect.planes import Frame
+
+log = logging.getLogger("gpudetect")
+
+
+class SupportsDLPack(Protocol):
+    """An array of CuPy, PyTorch, JAX or any other library that speaks DLPack."""
+
+    def __dlpack__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+
+File: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
+ImageLike: TypeAlias = File | Image.Image | np.ndarray | SupportsDLPack
+
+_FILES = (str, os.PathLike, bytes, bytearray, memoryview)
+
+
+class Page(NamedTuple):
+    """One picture of a file."""
+
+    frame: Frame
+    number: int | None
+    """Counted from 1 in a TIFF of several pages, and None in any other file."""
+
+
+def load_frame(image: ImageLike, channels: str = "rgb") -> Frame:
+    """The upright, opaque, 8-bit picture that looks like ``image``.
+
+    ``channels``, ``rgb`` or ``bgr``, is the order of an array's colours. A device array stays on
+    the device, and a contiguous uint8 array is not copied. Of a file with several pages this is
+    the first: `read_pages` gives them all.
+
+    Raises:
+        ImageError: The image is missing, damaged, too large or ambiguous.
+    """
+    if channels not in ("rgb", "bgr"):
+        raise ValueError(f"channels must be 'rgb' or 'bgr', not {channels!r}")
+    if isinstance(image, _FILES):
+        page = next(read_pages(image))
+        if page.number:
+            log.warning("%s: using the first page; see gpudetect.io.read_pages", _name(image))
+        return page.frame
+    if isinstance(image, Image.Image):
+        with _blamed_on(getattr(image, "filename", "") or "Pillow image"):
+            return pillow_frame(image)
+    return array_frame(image, bgr=channels == "bgr")
+
+
+def load_rgb(image: ImageLike, channels: str = "rgb") -> np.ndarray:
+    """The image as (H, W, 3) uint8 RGB on the host. It may share memory with ``image``."""
+    frame = load_frame(image, channels)
+    pixels = frame.pixels if isinstance(frame.pixels, np.ndarray) else frame.pixels.get()
+    if pixels.ndim == 2:
+        return np.repeat(pixels[..., None], 3, axis=2)
+    return np.ascontiguousarray(pixels[..., ::-1]) if frame.bgr else pixels
+
+
+def read_pages(source: File) -> Iterator[Page]:
+    """Every page of a TIFF, or the one picture of any other file, decoded as it is asked for."""
+    with _opened(source) as (image, file):
+        pages = _tiff_pages(image) if image.format == "TIFF" else [image.tell()]
+        for number, index in enumerate(pages, 1):
+            image.seek(index)
+            yield Page(decode_page(image, file), number if len(pages) > 1 else None)
+
+
+def image_size(source: File) -> tuple[int, int]:
+    """The upright width and height, from the header."""
+    with _opened(source) as (image, _):
+        return upright_size(image)
+
+
+def _tiff_pages(image: Image.Image) -> list[int]:
+    """The pictures that are pages, and not thumbnails or reduced copies of one."""
+    return [
+        index
+        for index, page in enumerate(ImageSequence.Iterator(image))
+        if index == 0 or not page.getexif().get(ExifTags.Base.NewSubfileType, 0) & 1
+    ]
+
+
+def _name(source: File) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else "image bytes"
+
+
+@contextmanager
+def _opened(source: File) -> Iterator[tuple[Image.Image, BinaryIO]]:
+    with (
+        _blamed_on(_name(source)),
+        Path(source).open("rb")
+        if isinstance(source, str | os.PathLike)
+        else io.BytesIO(source) as raw,
+    ):
+        file = raw if raw.seekable() else io.BytesIO(raw.read())
+        yield open_image(file), file
+
+
+@contextmanager
+def _blamed_on(name: str) -> Iterator[None]:
+    """Turn any failure into one line that starts with the image's name."""
+    try:
+        yield
+    except ImageError as error:
+        raise ImageError(f"{name}: {error}") from error
+    except Exception as error:  # Decoders report damage with every kind of exception.
+        detail = " ".join(str(error).split()) or type(error).__name__
+        cause = getattr(error, "strerror", None) or f"damaged or truncated image ({detail})"
+        raise ImageError(f"{name}: {cause}") from error

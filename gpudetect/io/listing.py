@@ -1,0 +1,74 @@
+"""Finding the files in folders."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+IMAGE_SUFFIXES = frozenset(
+    f".{suffix}"
+    for suffix in "avif bmp gif heic heif hif jfif jp2 jpe jpeg jpg mpo pbm pgm png pnm ppm tif "
+    "tiff webp".split()
+)
+
+
+class Source(NamedTuple):
+    """One input file."""
+
+    path: Path
+    name: Path
+    """Its path within the folder that was asked for, or its bare name if it was named itself."""
+
+
+def natural_key(path: Path) -> list[list[str | int]]:
+    """A sort key that puts ``img_2`` before ``img_10``."""
+    return [
+        [int(run) if odd % 2 else run.lower() for odd, run in enumerate(re.split(r"(\d+)", part))]
+        for part in path.parts
+    ]
+
+
+def files_under(folder: Path) -> list[Path]:
+    """The files of a folder and its subfolders in natural order, without hidden ones.
+
+    A subfolder that cannot be listed is given as if it were a file, so that reading it fails.
+    """
+    found: list[Path] = []
+    seen: set[Path] = set()
+    for parent, folders, names in os.walk(
+        folder, onerror=lambda error: found.append(Path(error.filename)), followlinks=True
+    ):
+        real = Path(parent).resolve()
+        if real in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        found += [Path(parent, name) for name in names if not name.startswith(".")]
+    return sorted(found, key=lambda path: (natural_key(path), path))
+
+
+def is_image_name(path: Path) -> bool:
+    """Whether the suffix is that of an image format."""
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def list_images(paths: Iterable[Path], skip: Collection[Path] = ()) -> Iterator[Source]:
+    """Each named file, whatever its suffix, and the images in each named folder.
+
+    Subfolders in ``skip`` are left out: they hold the pictures that an earlier run wrote.
+    """
+    for path in paths:
+        if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on some bad names)
+            yield Source(path, Path(path.name))
+            continue
+        root = path.resolve()
+        inner = [out.relative_to(root) for out in map(Path.resolve, skip) if root in out.parents]
+        for file in files_under(path):
+            name = file.relative_to(path)
+            wanted = is_image_name(file) or os.path.isdir(file)  # noqa: PTH112
+            if wanted and not any(map(name.is_relative_to, inner)):
+                yield Source(file, name)

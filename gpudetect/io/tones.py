@@ -1,0 +1,69 @@
+"""From any depth and transparency to the opaque 8-bit picture that looks the same."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from gpudetect.io.errors import ImageError
+from gpudetect.planes import CHANNELS
+from gpudetect.table import Array
+
+_OVERSHOOT = 0.2
+"""How far resampling may push a float past 0 or 1 before its scale is in doubt."""
+_BACKGROUNDS = (255, 0, 128)
+
+
+def eight_bit(xp: Any, pixels: Array) -> Array:
+    """The pixels as uint8.
+
+    Floats run from 0 to 1. Integers have the least even number of bits, 8 or more, that holds
+    their largest value, so 12 bits stored in 16 do not come out nearly black.
+    """
+    kind = pixels.dtype.kind
+    if pixels.dtype == np.uint8:
+        return pixels
+    if kind == "b":
+        return pixels.astype(xp.uint8) * xp.uint8(255)
+    if kind not in "fiu":
+        raise ImageError(f"pixels must be integers, floats or booleans, not {pixels.dtype}")
+    low, high = float(pixels.min()), float(pixels.max())
+    if not np.isfinite([low, high]).all():
+        raise ImageError("the pixels hold NaN or infinity")
+    if kind == "f":
+        if low < -_OVERSHOOT or high > 1 + _OVERSHOOT:
+            raise ImageError(
+                f"float pixels must run from 0 to 1, and these run from {low:g} to {high:g}: "
+                "scale them, or convert them to 8-bit integers"
+            )
+        return xp.rint(xp.clip(pixels, 0, 1) * 255).astype(xp.uint8)
+    if low < 0:
+        raise ImageError(f"integer pixels must not be negative, and these reach {low:g}")
+    bits = int(high).bit_length()
+    return (pixels >> max(bits + bits % 2 - 8, 0)).astype(xp.uint8)
+
+
+def opaque(xp: Any, pixels: Array, *, bgr: bool = False) -> Array:
+    """(H, W, C) uint8 pixels, whose last channel is alpha, laid on a background they show on."""
+    colour, alpha = pixels[..., :-1], pixels[..., -1]
+    if int(alpha.min()) == int(alpha.max()):
+        return colour
+    weight = alpha[..., None].astype(xp.uint16)
+    blend = colour * weight
+    blend += (255 - weight) * _background(xp, colour, alpha, bgr) + 127
+    blend //= 255
+    return blend.astype(xp.uint8)
+
+
+def _background(xp: Any, colour: Array, alpha: Array, bgr: bool) -> int:
+    """White, black or grey: the one least like the colours along the edges of transparency."""
+    left, right = alpha[:, :-1], alpha[:, 1:]
+    rim = xp.concatenate([colour[:, 1:][right > left], colour[:, :-1][left > right]])
+    weights = CHANNELS["grey"].weights[:: -1 if bgr else 1]
+    grey = (rim * xp.asarray(weights, dtype=xp.float32)).sum(axis=1) / 256
+
+    def hidden(background: int) -> int:
+        return int((xp.maximum(1 - xp.abs(grey - background) / 128, 0) ** 2).sum())
+
+    return min(_BACKGROUNDS, key=hidden)
