@@ -1,0 +1,1 @@
+"""Labelled data sets, and the scoring of detections against them."""
