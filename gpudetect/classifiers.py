@@ -1,0 +1,77 @@
+"""Trained classifiers as plain arrays: each is one array function from (N, D) to scores."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gpudetect.backend.protocol import Primitives
+from gpudetect.table import Array
+
+_CENTRES_AT_ONCE = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """``x @ weights + bias``: a linear SVM, or a calibration."""
+
+    weights: np.ndarray
+    """(D,)"""
+    bias: np.ndarray
+    """(1,)"""
+
+    def __call__(self, ops: Primitives, x: Array) -> Array:
+        """(N,) decision values."""
+        return x @ ops.constant(self.weights) + float(self.bias[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Rbf:
+    """``sum_i weights[i] exp(-|scale (x - centres[i])|^2) + bias``: an SVM with a Gaussian kernel.
+
+    The centres are its support vectors, or a fixed set where it was fitted through a Nystroem
+    map. ``scale`` holds both the features' standardisation and the root of the kernel's gamma.
+    """
+
+    centres: np.ndarray
+    """(M, D)"""
+    scale: np.ndarray
+    """(D,)"""
+    weights: np.ndarray
+    """(M,)"""
+    bias: np.ndarray
+    """(1,)"""
+
+    @cached_property
+    def _prepared(self) -> tuple[np.ndarray, np.ndarray]:
+        """An origin among the centres, and a matrix that takes (x, |x|^2, 1) to the exponents."""
+        origin = self.centres.mean(axis=0, dtype=np.float32)
+        scaled = (self.centres - origin) * self.scale
+        squares = np.square(scaled).sum(axis=1)
+        return origin, np.column_stack([2 * scaled, -np.ones_like(squares), -squares])
+
+    def __call__(self, ops: Primitives, x: Array) -> Array:
+        """(N,) decision values."""
+        xp = ops.xp
+        origin, exponents = map(ops.constant, self._prepared)
+        weights = ops.constant(self.weights)
+        x = (x - origin) * ops.constant(self.scale)
+        squares = (x * x).sum(axis=1, keepdims=True)
+        x = xp.concatenate([x, squares, xp.ones_like(squares)], axis=1)
+        total = xp.full(len(x), float(self.bias[0]), xp.float32)
+        for start in range(0, len(self.weights), _CENTRES_AT_ONCE):
+            block = slice(start, start + _CENTRES_AT_ONCE)
+            kernel = x @ exponents[block].T
+            total += xp.exp(kernel, out=kernel) @ weights[block]
+        return total
+
+
+Classifier = Linear | Rbf
+KINDS: dict[str, type[Classifier]] = {"linear": Linear, "rbf": Rbf}
+
+
+def probability(ops: Primitives, logit: Array) -> Array:
+    """The logistic function, in a form that cannot overflow."""
+    return 0.5 + 0.5 * ops.xp.tanh(0.5 * logit)

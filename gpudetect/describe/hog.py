@@ -1,0 +1,47 @@
+"""Histograms of oriented gradients."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import numpy as np
+
+from gpudetect.segment import Pyramid
+from gpudetect.table import Array, Table
+
+VOTE_UNIT = 16
+"""A gradient of one grey level casts this many votes."""
+
+
+def histograms(
+    pyramid: Pyramid, table: Table, rect: Array, cells: tuple[int, int], cell: int, bins: int
+) -> Array:
+    """(N, *cells, bins): mean gradient by signed direction, over rectangles with dark text.
+
+    Each rectangle is resampled to ``cell`` pixels a cell. A gradient is shared between the two
+    nearest of ``bins`` directions, the first of which points along the rectangle.
+    """
+    ops, (rows, columns) = pyramid.ops, (cells[0] * cell, cells[1] * cell)
+    # Central differences use up one pixel on each side.
+    padded = rect * ops.constant(_padding(rows, columns))
+    patches = pyramid.patches(table, padded, (rows + 2, columns + 2))
+    out = ops.hog(patches, cell, votes(bins), bins, table.count)
+    out *= 1 / (VOTE_UNIT * cell * cell)
+    return out
+
+
+@cache
+def votes(bins: int) -> np.ndarray:
+    """The table of every gradient's votes that `Primitives.hog` takes."""
+    gy, gx = np.arange(-255.0, 256)[:, None], np.arange(-255.0, 256)
+    position = np.arctan2(gy, gx) * (bins / (2 * np.pi)) + bins
+    lower = position.astype(np.uint32)
+    magnitude = np.sqrt(gx * gx + gy * gy) * VOTE_UNIT
+    upper_vote = np.rint(magnitude * (position - lower)).astype(np.uint32)
+    lower_vote = np.rint(magnitude).astype(np.uint32) - upper_vote
+    return np.asarray(lower % bins | lower_vote << 4 | upper_vote << 18)
+
+
+@cache
+def _padding(rows: int, columns: int) -> np.ndarray:
+    return np.array([1, 1, 1 + 2 / columns, 1 + 2 / rows, 1, 1], np.float32)

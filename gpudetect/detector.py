@@ -1,0 +1,150 @@
+"""The detector: images in, `Detections` out."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gpudetect.backend import check_name, choose
+from gpudetect.detections import LEVELS, Detections, Level
+from gpudetect.io import load_frame
+from gpudetect.model import DEFAULT_MODEL, Model
+from gpudetect.pipeline import Pipeline
+from gpudetect.planes import Frame
+from gpudetect.results import View, assemble
+from gpudetect.trace import Trace, trace
+
+if TYPE_CHECKING:
+    from gpudetect.backend.protocol import Backend
+    from gpudetect.io import ImageLike
+
+Roi = tuple[int, int, int, int]
+
+
+class Detector:
+    """Finds text in images. Threads may share one, and it can be pickled.
+
+    Args:
+        model: The name of a shipped model, a model file, or a `Model`.
+        backend: ``auto``, ``cuda`` or ``numpy``. The device is opened at first use.
+        threshold: The least score of a line, from 0 to 1. The default is the model's own.
+        gamma: The camera's gamma, if known: 1 for linear sensors, about 2.2 for photographs.
+        heights: The least and greatest height of the text wanted, in pixels.
+
+    >>> Detector()("street.jpg", level="word").xyxy  # doctest: +SKIP
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] | Model = DEFAULT_MODEL,
+        backend: str | Backend = "auto",
+        *,
+        threshold: float | None = None,
+        gamma: float | None = None,
+        heights: tuple[float, float] | None = None,
+    ) -> None:
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise ValueError(f"threshold must be from 0 to 1, not {threshold}")
+        if gamma is not None and not 0 < gamma < np.inf:
+            raise ValueError(f"gamma must be positive, not {gamma}")
+        if heights is not None and not 0 <= heights[0] <= heights[1]:
+            raise ValueError(f"heights must be (least, greatest), not {heights}")
+        self._backend = check_name(backend) if isinstance(backend, str) else backend
+        self.model = model if isinstance(model, Model) else Model.load(model)
+        self.threshold = self.model.settings.threshold if threshold is None else threshold
+        self.gamma, self.heights = gamma, heights
+
+    @property
+    def backend(self) -> Backend:
+        """Where the work runs."""
+        return choose(self._backend)[0] if isinstance(self._backend, str) else self._backend
+
+    @property
+    def pipeline(self) -> Pipeline:
+        """The stages, as this detector configures them."""
+        return Pipeline(self.model, self.threshold, self.gamma, self.heights)
+
+    def __call__(
+        self,
+        image: ImageLike,
+        *,
+        level: Level = "line",
+        channels: str = "rgb",
+        roi: Roi | None = None,
+    ) -> Detections:
+        """The text in one image.
+
+        Args:
+            image: A path, a file's bytes, a Pillow image, or a NumPy, CuPy or DLPack array.
+            level: ``line``, ``word`` or ``char``.
+            channels: ``rgb`` or ``bgr``: the order of an array's colours.
+            roi: The part to search, (left, top, right, bottom). Boxes are in the whole image.
+        """
+        return self.batch([image], level=level, channels=channels, roi=roi)[0]
+
+    def batch(
+        self,
+        images: Iterable[ImageLike],
+        *,
+        level: Level = "line",
+        channels: str = "rgb",
+        roi: Roi | None = None,
+    ) -> list[Detections]:
+        """The text in each of several images, of any sizes. A GPU takes many at once."""
+        if level not in LEVELS:
+            raise ValueError(f"level must be one of {', '.join(LEVELS)}, not {level!r}")
+        if isinstance(images, str | bytes | os.PathLike):
+            raise TypeError("batch takes several images: call the detector itself for one")
+        return [found[level] for found in self._detect(images, channels, roi)]
+
+    def levels(
+        self, image: ImageLike, *, channels: str = "rgb", roi: Roi | None = None
+    ) -> dict[Level, Detections]:
+        """The lines, words and characters of one image, linked by their ``parents``."""
+        return next(self._detect([image], channels, roi))
+
+    def trace(self, image: ImageLike, *, channels: str = "rgb") -> Trace:
+        """What each stage kept and dropped in one image."""
+        return trace(self.backend, self.pipeline, load_frame(image, channels))
+
+    def _detect(
+        self, images: Iterable[ImageLike], channels: str, roi: Roi | None
+    ) -> Iterator[dict[Level, Detections]]:
+        backend = self.backend
+        cut = (_cut(load_frame(image, channels), roi) for image in images)
+        for frames, views in _batches(cut, _BATCH_PIXELS[backend.name]):
+            yield from assemble(backend.run(partial(self.pipeline, frames=frames)), views)
+
+
+_BATCH_PIXELS = {"numpy": 2**20, "cuda": 2**26}
+"""A batch closes at this size: small for the CPU's caches, large for a GPU's launches."""
+
+
+def _batches(
+    cut: Iterable[tuple[Frame, View]], pixels: int
+) -> Iterator[tuple[list[Frame], list[View]]]:
+    frames, views, held = [], [], 0
+    for frame, view in cut:
+        frames.append(frame)
+        views.append(view)
+        held += frame.pixels.shape[0] * frame.pixels.shape[1]
+        if held >= pixels:
+            yield frames, views
+            frames, views, held = [], [], 0
+    if frames:
+        yield frames, views
+
+
+def _cut(frame: Frame, roi: Roi | None) -> tuple[Frame, View]:
+    height, width = frame.pixels.shape[:2]
+    if roi is None:
+        return frame, View(width, height)
+    left, top, right, bottom = np.clip(np.rint(roi), 0, (width, height) * 2).astype(int).tolist()
+    if left >= right or top >= bottom:
+        raise ValueError(f"the region {tuple(roi)} holds no pixel of a {width}x{height} image")
+    pixels = frame.pixels[top:bottom, left:right].copy()
+    return frame._replace(pixels=pixels), View(width, height, left, top)

@@ -1,0 +1,1 @@
+"""Grouping of letters into words and lines."""

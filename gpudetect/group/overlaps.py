@@ -1,0 +1,30 @@
+"""Removal of text found twice: on two levels, in two channels, or in both polarities."""
+
+from __future__ import annotations
+
+from gpudetect import geometry
+from gpudetect.backend.protocol import Primitives
+from gpudetect.relations import aggregate
+from gpudetect.table import Array, Table
+
+
+def unrivalled(ops: Primitives, table: Table, rank: Array, limit: float, name: str) -> Array:
+    """Which rectangles have at most ``limit`` of their area under better ones of their frame.
+
+    A rectangle that is itself beaten hides nothing, so the question is asked twice: first of all
+    rivals, then of the rivals that this left standing. Ties go to the earlier row.
+    """
+    xp, rect = ops.xp, table["rect"]
+    pairs = ops.neighbours(geometry.bounds(xp, rect), table["frame"], table.count, name)
+    a, b = pairs["a"], pairs["b"]
+    first_wins = rank[a] >= rank[b]
+    winner, loser = xp.where(first_wins, a, b), xp.where(first_wins, b, a)
+    hidden = xp.maximum(
+        geometry.share_inside(xp, rect[loser], rect[winner]),
+        geometry.share_inside(xp, rect[winner], rect[loser]) * 0.6,
+    )
+    standing = xp.ones(table.capacity, bool)
+    for _ in range(3):
+        shares = hidden * standing[winner]
+        standing = aggregate(ops, "sum", shares, loser, pairs.count, table.capacity) <= limit
+    return standing

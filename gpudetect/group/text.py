@@ -1,0 +1,32 @@
+"""Lines, words and letters that refer to each other."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from gpudetect.backend.protocol import Primitives
+from gpudetect.relations import keep, renumber
+from gpudetect.table import Array, Table
+
+
+class Text(NamedTuple):
+    """The text of a batch. Every table has a ``rect`` column."""
+
+    lines: Table
+    """Also ``frame``, ``plane``, ``polarity`` and ``evidence``, which ranks overlapping lines."""
+    words: Table
+    """Also ``line``."""
+    letters: Table
+    """Regions, with their ``word`` and ``line``."""
+
+    def keep_lines(self, ops: Primitives, wanted: Array, name: str) -> Text:
+        """The wanted lines, with their words and letters."""
+        line = renumber(ops, wanted)
+        words = self.words.assign(line=line[self.words["line"]])
+        word = renumber(ops, words["line"] >= 0)
+        letters = self.letters.assign(line=line[self.letters["line"]], word=word[self.letters["word"]])
+        return Text(
+            keep(ops, self.lines, wanted, f"{name} lines"),
+            keep(ops, words, words["line"] >= 0, f"{name} words"),
+            keep(ops, letters, letters["line"] >= 0, f"{name} letters"),
+        )

@@ -1,0 +1,86 @@
+"""Models and their files: one ``.npz`` of plain arrays and JSON settings, with no pickle."""
+
+from __future__ import annotations
+
+import json
+import os
+import zipfile
+import zlib
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+
+import numpy as np
+
+from gpudetect.classifiers import KINDS, Classifier
+from gpudetect.settings import Settings
+
+FORMAT_VERSION = 1
+DEFAULT_MODEL = "fabrizio"
+_SHIPPED = Path(__file__).parent / "models"
+
+
+class ModelError(ValueError):
+    """A model that cannot be found or read."""
+
+
+def shipped_models() -> list[str]:
+    """The names of the models that come with the package."""
+    return sorted(path.stem for path in _SHIPPED.glob("*.npz"))
+
+
+@dataclass(frozen=True)
+class Model:
+    """The settings of the stages, and the classifiers that they name."""
+
+    settings: Settings
+    classifiers: dict[str, Classifier]
+
+    @classmethod
+    def load(cls, model: str | os.PathLike[str]) -> Model:
+        """Read a shipped model by its name, or any model from its file."""
+        path = _SHIPPED / f"{model}.npz" if model in shipped_models() else Path(model)
+        if not path.is_file():
+            names = ", ".join(shipped_models())
+            raise ModelError(f"{model}: neither a model file nor a shipped model ({names})")
+        try:
+            with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
+                header = json.loads(arrays["header"].tobytes())
+                if (version := header["format"]) <= FORMAT_VERSION:
+                    classifiers = {
+                        name: _classifier(KINDS[kind], name, arrays)
+                        for name, kind in header["classifiers"].items()
+                    }
+                    return cls(Settings.from_json(header["settings"]), classifiers)
+        except OSError as error:
+            raise ModelError(f"{path}: {error.strerror}") from error
+        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
+            raise ModelError(f"{path}: damaged, or not a gpudetect model ({error})") from error
+        raise ModelError(
+            f"{path}: this model has format {version}, and this gpudetect reads up to format "
+            f"{FORMAT_VERSION}: upgrade gpudetect"
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model, replacing ``path`` only once it is whole."""
+        kinds = {kind: name for name, kind in KINDS.items()}
+        header = {
+            "format": FORMAT_VERSION,
+            "settings": asdict(self.settings),
+            "classifiers": {name: kinds[type(part)] for name, part in self.classifiers.items()},
+        }
+        arrays = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+        for name, part in self.classifiers.items():
+            for field in fields(part):
+                array = getattr(part, field.name)
+                with np.errstate(over="ignore"):
+                    half = array.astype(np.float16)
+                arrays[f"{name}/{field.name}"] = half if np.array_equal(half, array) else array
+        with open(path, "wb") as file:
+            np.savez_compressed(file, allow_pickle=False, **arrays)
+
+
+def _classifier(kind: type[Classifier], name: str, arrays: np.lib.npyio.NpzFile) -> Classifier:
+    parts = {f.name: arrays[f"{name}/{f.name}"].astype(np.float32) for f in fields(kind)}
+    if not all(np.isfinite(part).all() for part in parts.values()):
+        raise ValueError(f"{name} has weights that are not finite")
+    return kind(**parts)

@@ -1,0 +1,116 @@
+"""The stages in order: one batch from pixels to tables of lines, words and letters.
+
+    frames → pyramid → segment → label + measure → filter → describe → classify → group → validate
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from gpudetect import filters, geometry, ink
+from gpudetect.backend.protocol import Primitives
+from gpudetect.classifiers import probability
+from gpudetect.classify import classify
+from gpudetect.describe import describe
+from gpudetect.describe.regions import Regions
+from gpudetect.group.overlaps import unrivalled
+from gpudetect.group.rules import group_by_rules
+from gpudetect.group.text import Text
+from gpudetect.model import Model
+from gpudetect.planes import Frame
+from gpudetect.relations import keep
+from gpudetect.segment import Pyramid, locate, tmms
+from gpudetect.settings import Layer
+from gpudetect.table import Array, Table
+from gpudetect.validate import describe_lines
+
+Observer = Callable[[str, Table, "Array | None"], None]
+"""Told, as each stage ends, its name, its candidates and which of them stay (None for all)."""
+
+_MAX_OVERLAP = 0.4
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """A model, with what the user asks of it."""
+
+    model: Model
+    threshold: float = 0.0
+    gamma: float | None = None
+    heights: tuple[float, float] | None = None
+    observe: Observer = lambda _name, _table, _kept: None  # noqa: E731
+
+    def __call__(self, ops: Primitives, frames: Sequence[Frame]) -> dict[str, Table]:
+        """Run every stage."""
+        return self.finish(self.filter(self.segment(ops, frames)))
+
+    def finish(self, regions: Regions) -> dict[str, Table]:
+        """Run the stages after the filters."""
+        for layer in self.model.settings.layers:
+            regions = self.classify(regions, layer)
+        text = self.validate(regions, self.group(regions))
+        return {
+            "lines": text.lines.only("frame", "rect", "score"),
+            "words": text.words.only("line", "rect"),
+            "letters": text.letters.only("word", "rect"),
+            "ink": ink.tiles(regions.of(text.letters)),
+        }
+
+    def segment(self, ops: Primitives, frames: Sequence[Frame]) -> Regions:
+        """Every region of every plane, measured."""
+        settings = self.model.settings.segment
+        pyramid = Pyramid.build(ops, frames, settings)
+        segmentation = tmms(pyramid, settings, self.gamma)
+        table = segmentation.regions
+        table = table.assign(id=ops.xp.arange(table.capacity))
+        self.observe("segmentation", table, None)
+        return Regions(pyramid, segmentation, table)
+
+    def filter(self, regions: Regions) -> Regions:
+        """The regions that pass the geometric filters, located in their frames."""
+        ops, settings = regions.ops, self.model.settings.filters
+        wanted = filters.by_size(ops, regions.table, settings)
+        if self.heights:
+            wanted &= filters.by_text_height(regions.pyramid, regions.table, *self.heights)
+        table = locate(regions.pyramid, self._keep(ops, "size", regions.table, wanted))
+        if settings.max_crowd:
+            table = self._keep(ops, "density", table, filters.by_density(ops, table, settings))
+        if settings.isolation:
+            table = self._keep(ops, "isolation", table, filters.by_isolation(ops, table, settings))
+        return regions.of(table)
+
+    def classify(self, regions: Regions, layer: Layer) -> Regions:
+        """The regions that one layer of the cascade accepts, with its ``score``."""
+        ops = regions.ops
+        score = classify(ops, layer, self.model.classifiers, describe(regions, layer.descriptors))
+        table = regions.table.assign(score=score)
+        return regions.of(self._keep(ops, layer.name, table, score > layer.threshold))
+
+    def group(self, regions: Regions) -> Text:
+        """Candidate lines, with their words and letters."""
+        text = group_by_rules(regions, self.model.settings.group)
+        self.observe("grouping", text.lines, None)
+        return text
+
+    def validate(self, regions: Regions, text: Text) -> Text:
+        """The lines that look like text as a whole, each with a ``score`` and found once."""
+        ops = regions.ops
+        described = describe_lines(regions, text, self.model.settings.validation)
+        score = probability(ops, self.model.classifiers["validation"](ops, described))
+        wanted = score >= self.threshold
+        if self.heights:
+            height = text.lines["rect"][:, geometry.HEIGHT]
+            wanted &= (height >= self.heights[0]) & (height <= self.heights[1])
+        text = text._replace(lines=text.lines.assign(score=score))
+        self.observe("validation", text.lines, wanted)
+
+        rank = ops.xp.where(wanted, text.lines["evidence"] * score, -1)
+        wanted = wanted & unrivalled(ops, text.lines, rank, _MAX_OVERLAP, "rival lines")
+        self.observe("overlaps", text.lines, wanted)
+        return text.keep_lines(ops, wanted, "final")
+
+    def _keep(self, ops: Primitives, stage: str, table: Table, wanted: Array) -> Table:
+        kept = keep(ops, table, wanted, stage)
+        self.observe(stage, table, wanted)
+        return kept

@@ -1,0 +1,77 @@
+"""Selection and aggregation of tables, written once on the backend's primitives."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from gpudetect.backend.protocol import Primitives
+from gpudetect.table import Array, Table
+
+_UNIT = 2.0**16
+_LIMIT = 2.0**40
+
+
+def take(table: Table, rows: Array, count: Array) -> Table:
+    """The given rows of every column."""
+    return Table({name: column[rows] for name, column in table.columns.items()}, count)
+
+
+def keep(ops: Primitives, table: Table, wanted: Array, name: str) -> Table:
+    """The rows where ``wanted``, in order."""
+    kept = ops.repeat(wanted, table.count, name)
+    return take(table, kept["row"], kept.count)
+
+
+def renumber(ops: Primitives, wanted: Array) -> Array:
+    """Each row's position after `keep`, or -1 where it is dropped."""
+    return ops.xp.where(wanted, ops.xp.cumsum(wanted) - 1, -1)
+
+
+def aggregate(
+    ops: Primitives,
+    how: Literal["sum", "min", "max"],
+    values: Array,
+    group: Array,
+    count: Array,
+    size: int,
+) -> Array:
+    """float32 reductions of (N,) or (N, K) values by group, skipping groups below zero.
+
+    Values are summed in fixed point, so the result does not depend on their order. An empty
+    group gives 0 for a sum, and a huge number of the losing sign for a minimum or maximum.
+    """
+    xp = ops.xp
+    columns = values[:, None] if values.ndim == 1 else values
+    fixed = xp.rint(xp.clip(columns.astype(xp.float32) * _UNIT, -_LIMIT * _UNIT, _LIMIT * _UNIT))
+    out = ops.reduce(how, fixed.astype(xp.int64), group, count, size).astype(xp.float32) / _UNIT
+    return out[:, 0] if values.ndim == 1 else out
+
+
+def mean_by(ops: Primitives, values: Array, group: Array, count: Array, size: int) -> Array:
+    """(size, K) means of (N, K) values by group. An empty group gives 0."""
+    xp = ops.xp
+    with_ones = xp.concatenate([values, xp.ones_like(values[:, :1])], axis=1)
+    sums = aggregate(ops, "sum", with_ones, group, count, size)
+    return sums[:, :-1] / xp.maximum(sums[:, -1:], 1)
+
+
+def degree(ops: Primitives, pairs: Table, wanted: Array, size: int) -> Array:
+    """(size,) the number of wanted pairs that each node is in."""
+    ones = wanted[:, None].astype(ops.xp.int64)
+    return sum(ops.reduce("sum", ones, pairs[end], pairs.count, size) for end in "ab")[:, 0]  # type: ignore[index]
+
+
+def clusters(
+    ops: Primitives, nodes: Table, pairs: Table, linked: Array, name: str, min_size: int = 1
+) -> tuple[Array, Table]:
+    """The connected components of at least ``min_size`` nodes, ordered by their first node.
+
+    Returns each node's component, or -1, and a table with each one's ``first`` node and ``size``.
+    """
+    xp = ops.xp
+    root = ops.components(pairs, linked, nodes.capacity)
+    size = ops.reduce("sum", xp.ones_like(root)[:, None], root, nodes.count, nodes.capacity)[:, 0]
+    wanted = size >= min_size
+    found = ops.repeat(wanted, nodes.count, name)
+    table = Table({"first": found["row"], "size": size[found["row"]]}, found.count)
+    return xp.minimum(renumber(ops, wanted), table.capacity - 1)[root], table

@@ -1,0 +1,104 @@
+"""What a model asks of each stage. A model file holds these as JSON."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from gpudetect.planes import CHANNELS
+
+Parameters = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Tmms:
+    """Toggle-mapping segmentation (Fabrizio, section 3.2)."""
+
+    channels: tuple[str, ...] = ("grey",)
+    smallest_side: int = 24
+    """The pyramid stops before a side would fall below this."""
+    window: int = 9
+    p: tuple[int, int] = (4, 5)
+    weak: int = 16
+    strong: int = 32
+    merge_area: int = 0
+    """Homogeneous regions of up to this many pixels join the region that bounds them."""
+
+    def __post_init__(self) -> None:
+        if not self.channels or not set(self.channels) <= set(CHANNELS):
+            raise ValueError(f"channels must be among {', '.join(CHANNELS)}")
+        if self.window not in range(3, 32, 2) or not 0 < self.p[0] <= self.p[1] <= 100:
+            raise ValueError("the window must be odd, from 3 to 31, and p a fraction of at most 1")
+        if self.smallest_side < 1:
+            raise ValueError("the pyramid's smallest side must be positive")
+
+
+@dataclass(frozen=True)
+class Filters:
+    """Geometric filters (Fabrizio, section 4.1), in the pixels of a region's own plane."""
+
+    width: tuple[int, int]
+    height: tuple[int, int]
+    min_area: int
+    min_length: int = 0
+    """The least that the longer side may be."""
+    dilation: int = 0
+    max_crowd: int = 0
+    """The most regions that ``dilation`` may connect. 0 turns the density filter off."""
+    isolation: float = 0.0
+    """How near, in heights, another region must be. 0 turns the isolation filter off."""
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One step of the cascade: describe the regions still alive, and drop those scoring low."""
+
+    name: str
+    """The name of the stage, and of its classifier."""
+    descriptors: dict[str, Parameters]
+    threshold: float = 0.0
+    late_fusion: bool = False
+    """Score each descriptor alone, by ``<name>.<descriptor>``, and classify those scores."""
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Grouping by three rules (Fabrizio, section 4.3), and the splitting of lines into words."""
+
+    similarity: float = 1.1
+    alignment: float = 0.7
+    vicinity: float = 1.0
+    min_letters: int = 2
+    gap_per_mean_gap: float = 1.5
+    gap_per_height: float = 0.1
+    """A gap ends a word when it exceeds these multiples of the line's mean gap and height."""
+    margin: float = 0.0
+    """Added on each side of a box, in heights."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The configuration of every stage."""
+
+    segment: Tmms
+    filters: Filters
+    layers: tuple[Layer, ...]
+    group: Rules
+    validation: dict[str, Parameters] = field(default_factory=dict)
+    """The line descriptors that the classifier named ``validation`` takes."""
+    threshold: float = 0.5
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Settings:
+        """The inverse of `dataclasses.asdict` and a trip through JSON."""
+
+        def build(kind: type, fields: dict[str, Any]) -> Any:
+            return kind(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()})
+
+        parts = {
+            "segment": build(Tmms, data["segment"]),
+            "filters": build(Filters, data["filters"]),
+            "layers": tuple(build(Layer, layer) for layer in data["layers"]),
+            "group": build(Rules, data["group"]),
+        }
+        return cls(**(data | parts))

@@ -1,0 +1,1 @@
+"""Training: the recipes that build models from photographs with boxes."""

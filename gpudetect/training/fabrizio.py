@@ -1,0 +1,121 @@
+"""The recipe of the model ``fabrizio``: the paper's five SVMs."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gpudetect.backend.cpu import NumpyBackend
+from gpudetect.classifiers import Classifier
+from gpudetect.describe import describe
+from gpudetect.describe.regions import Regions
+from gpudetect.evaluation.datasets import Sample
+from gpudetect.io import load_frame
+from gpudetect.model import Model
+from gpudetect.pipeline import Pipeline
+from gpudetect.relations import keep
+from gpudetect.settings import Filters, Layer, Rules, Settings, Tmms
+from gpudetect.training import fit
+from gpudetect.training.labels import BACKGROUND, TEXT, UNKNOWN, label_lines, label_regions
+from gpudetect.training.truth import rects_of
+from gpudetect.validate import describe_lines
+
+LETTERS = Layer(
+    "classification",
+    {"pseudo-zernike": {"degree": 6}, "fourier": {"points": 30}, "polar": {"size": 30}},
+    threshold=-0.3,
+    late_fusion=True,
+)
+SETTINGS = Settings(
+    Tmms(window=9, p=(4, 5), weak=16, strong=32, merge_area=400),
+    Filters(width=(2, 160), height=(8, 96), min_area=16, dilation=1, max_crowd=80, isolation=1.0),
+    (LETTERS,),
+    Rules(),
+    validation={"hog": {"bins": 10}, "letters": {}},
+    threshold=0.3,
+)
+SETS = ("icdar2003", "no-text")
+"""The folders that the shipped weights are fitted on."""
+
+_SAMPLES_A_CLASS = 5000
+_FOLDS = 4
+_CPU = NumpyBackend()
+
+log = logging.getLogger("gpudetect")
+
+
+def train(samples: Sequence[Sample], seed: int = 0) -> Model:
+    """Fit the model on photographs in which all text has boxes."""
+    rng = np.random.default_rng(seed)
+    fold = rng.permutation(len(samples)) % _FOLDS
+    log.info("Describing letters")
+    first = letter_set([s for s, f in zip(samples, fold, strict=True) if f], _SAMPLES_A_CLASS, rng)
+    second = letter_set([s for s, f in zip(samples, fold, strict=True) if not f], 2000, rng)
+    model = Model(SETTINGS, fit_letters(first, second))
+
+    log.info("Fitting validation")
+    lines = [_lines(model, sample) for sample in samples]
+    x, y = (np.concatenate(part) for part in zip(*lines, strict=True))
+    line_fold = np.repeat(fold, [len(labels) for _, labels in lines])
+    unseen = np.zeros(len(y), np.float32)
+    for held in range(_FOLDS):
+        rest = line_fold != held
+        unseen[~rest] = fit.exact_svm(x[rest], y[rest], c=1)(_CPU, x[~rest])
+    validation = fit.calibrated(fit.exact_svm(x, y, c=1), unseen, y)
+    return replace(model, classifiers=model.classifiers | {"validation": validation})
+
+
+LetterSet = tuple[dict[str, np.ndarray], np.ndarray]
+"""Each descriptor of some regions, and their labels."""
+
+
+def letter_set(samples: Sequence[Sample], each: int, rng: np.random.Generator) -> LetterSet:
+    """Up to ``each`` letters and as many other regions, from those that pass the filters."""
+    described, labels = [], []
+    for regions, label in _labelled(samples):
+        # Every letter, and a bounded share of the far more numerous other regions.
+        quota = 4 * each / len(samples) / max((label == BACKGROUND).sum(), 1)
+        chosen = (label == TEXT) | (label == BACKGROUND) & (rng.random(len(label)) < quota)
+        chosen_regions = regions.of(keep(_CPU, regions.table, chosen, "chosen"))
+        described.append(describe(chosen_regions, LETTERS.descriptors))
+        labels.append(label[chosen])
+    y = np.concatenate(labels)
+    classes = [np.flatnonzero(y == kind) for kind in (TEXT, BACKGROUND)]
+    each = min(each, *map(len, classes))
+    rows = np.concatenate([rng.choice(members, each, replace=False) for members in classes])
+    x = {name: np.concatenate([d[name] for d in described])[rows] for name in LETTERS.descriptors}
+    return x, y[rows]
+
+
+def fit_letters(first: LetterSet, second: LetterSet) -> dict[str, Classifier]:
+    """An SVM on each descriptor of ``first``, and a fourth on their scores for ``second``."""
+    classifiers: dict[str, Classifier] = {}
+    scores = []
+    for name, x in first[0].items():
+        log.info("Fitting the SVM on %s descriptors", name)
+        svm = fit.exact_svm(x, first[1], c=4, standardise=name != "polar")
+        classifiers[f"{LETTERS.name}.{name}"] = svm
+        scores.append(svm(_CPU, second[0][name]))
+    fusion = fit.exact_svm(np.column_stack(scores), second[1], c=1, gamma=0.3)
+    return classifiers | {LETTERS.name: fusion}
+
+
+def _labelled(samples: Sequence[Sample]) -> Iterator[tuple[Regions, np.ndarray]]:
+    pipeline = Pipeline(Model(SETTINGS, {}))
+    for sample in samples:
+        regions = pipeline.filter(pipeline.segment(_CPU, [load_frame(sample.image)]))
+        table, words = regions.table, rects_of(sample.quads)
+        yield regions, label_regions(table["rect"], table["polarity"], words, sample.ignore)
+
+
+def _lines(model: Model, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+    """The descriptors and labels of one photograph's candidate lines."""
+    pipeline = Pipeline(model)
+    regions = pipeline.filter(pipeline.segment(_CPU, [load_frame(sample.image)]))
+    regions = pipeline.classify(regions, LETTERS)
+    text = pipeline.group(regions)
+    label = label_lines(text.lines["rect"], rects_of(sample.quads), sample.ignore)
+    return describe_lines(regions, text, SETTINGS.validation)[label != UNKNOWN], label[label != UNKNOWN]

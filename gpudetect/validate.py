@@ -1,0 +1,74 @@
+"""Validation of whole lines (Fabrizio, section 5): their descriptors, by name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from gpudetect import geometry
+from gpudetect.describe import letters as measures
+from gpudetect.describe.hog import histograms
+from gpudetect.describe.regions import Regions
+from gpudetect.group.text import Text
+from gpudetect.relations import aggregate, mean_by
+from gpudetect.settings import Parameters
+from gpudetect.table import Array
+
+_CELL = 24
+_CELLS = 4
+
+
+def box_hog(regions: Regions, text: Text, bins: int = 10) -> Array:
+    """(N, bins): one histogram of gradient directions over each whole box, summing to 1."""
+    xp, rect = regions.xp, text.lines["rect"]
+    border = rect[:, geometry.HEIGHT] / 8
+    rect = geometry.grown(xp, rect, border, border)
+    # Square samples keep directions true, so a long line is read at four places along it.
+    side = rect[:, geometry.HEIGHT]
+    slack = xp.maximum(rect[:, geometry.LENGTH] - side, 0)
+    total = 0.0
+    for place in range(_CELLS):
+        centre = slack * (place / (_CELLS - 1) - 0.5)
+        box = xp.stack([centre - side / 2, -side / 2, centre + side / 2, side / 2], axis=1)
+        square = geometry.within(xp, rect, box)
+        total += histograms(regions.pyramid, text.lines, square, (1, 1), _CELL, bins)[:, 0, 0]
+    return _shares(xp, total)
+
+
+def _shares(xp: Array, counts: Array) -> Array:
+    return counts / xp.maximum(counts.sum(axis=1, keepdims=True), 1e-3)
+
+
+def letter_statistics(regions: Regions, text: Text) -> Array:
+    """(N, 6): the number of letters, their mean surface, perimeter and thickness, and the mean
+    and deviation of their solidity.
+
+    Lengths are in heights of the line, and the first four are logarithms.
+    """
+    ops, xp, letters, size = regions.ops, regions.xp, text.letters, text.lines.capacity
+    shapes, line = regions.of(letters), letters["line"]
+    unit = letters["scale"] / xp.maximum(text.lines["rect"][line, geometry.HEIGHT], 1)
+    solidity = measures.solidity(shapes)
+    values = [
+        letters["area"] * unit * unit,
+        measures.perimeter(shapes) * unit,
+        measures.thickness(shapes) * unit,
+        solidity,
+        solidity * solidity,
+    ]
+    means = mean_by(ops, xp.stack(values, axis=1), line, letters.count, size)
+    number = aggregate(ops, "sum", xp.ones_like(unit), line, letters.count, size)
+    deviation = xp.sqrt(xp.maximum(means[:, 4] - means[:, 3] * means[:, 3], 0))
+    sizes = xp.log(xp.concatenate([number[:, None], means[:, :3]], axis=1) + 1e-3)
+    return xp.concatenate([sizes, means[:, 3:4], deviation[:, None]], axis=1)
+
+
+LINE_DESCRIPTORS: dict[str, Callable[..., Array]] = {
+    "hog": box_hog,
+    "letters": letter_statistics,
+}
+
+
+def describe_lines(regions: Regions, text: Text, descriptors: dict[str, Parameters]) -> Array:
+    """(N, D) float32: the named descriptors of each line, side by side."""
+    parts = [LINE_DESCRIPTORS[name](regions, text, **given) for name, given in descriptors.items()]
+    return regions.xp.concatenate(parts, axis=1)
