@@ -1,0 +1,25 @@
+"""Toggle mapping: drives ``kernels/toggle.cu``."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gpudetect.backend.cuda.batch import Batch
+from gpudetect.backend.protocol import Toggle
+from gpudetect.planes import Planes
+from gpudetect.table import Array
+
+MAX_RADIUS = 15
+
+
+def toggle(batch: Batch, pixels: Array, planes: Planes, toggle: Toggle) -> Array:
+    """See `Primitives.toggle`."""
+    if not 0 <= toggle.window // 2 <= MAX_RADIUS:
+        raise ValueError(f"the window must be 3 to {2 * MAX_RADIUS + 1}, not {toggle.window}")
+    classes = batch.xp.empty(planes.size, np.uint8)
+    # The curve is small, and need not be the same array from run to run as a constant must.
+    tones = None if toggle.tones is None else batch.upload(toggle.tones)
+    settings = tones, toggle.window, *toggle.p, toggle.weak, toggle.strong
+    pixels = batch.dense(pixels, np.uint8)
+    batch.launch_tiles("toggle", batch.layout(planes), pixels, *settings, classes)
+    return classes

@@ -1,0 +1,42 @@
+// Hysteresis and numbering. A region's root is its first run, so a scan over the roots that are
+// kept numbers the regions in raster order.
+#include "forest.cuh"
+#include "regions.cuh"
+
+// One block a tile, one thread a chunk. Sets `kept`, zero at first, at the root of each run that
+// has a strong pixel. Threads that meet at a root all store the same value.
+KERNEL keep_strong(const Plane* __restrict__ planes, i64 plane_count,
+                   const Masks* __restrict__ masks, const int* __restrict__ first_run,
+                   i64 run_capacity, int* parent, volatile u8* kept) {
+    const Site site = thread_site(block_tile(planes, plane_count));
+    if (!site.inside) return;
+    const Masks here = masks[site.chunk];
+    for_each_piece(here, first_run[site.chunk], run_capacity, [&](int run, u32 piece) {
+        if (piece & here.strong) kept[find_root(parent, run)] = 1;
+    });
+}
+
+// One block a tile, one thread a chunk, for the runs that start in it. Gives each run its region,
+// and has each root write what follows from the region's first pixel.
+KERNEL number_regions(const Plane* __restrict__ planes, i64 plane_count,
+                      const Masks* __restrict__ masks, const int* __restrict__ first_run,
+                      i64 run_capacity, int* parent, const u8* __restrict__ kept,
+                      const int* __restrict__ numbers, int* __restrict__ owner,
+                      i64* __restrict__ regions, i64 capacity) {
+    const Tile tile = block_tile(planes, plane_count);
+    const Site site = thread_site(tile);
+    if (!site.inside) return;
+    const Masks here = masks[site.chunk];
+    for_each_piece(here, first_run[site.chunk], run_capacity, [&](int run, u32 piece) {
+        if (!(piece & here.starts)) return;
+        const int root = find_root(parent, run);
+        const int region = kept[root] && numbers[root] < capacity ? numbers[root] : NO_REGION;
+        owner[run] = region;
+        if (run != root || region == NO_REGION) return;
+        const RegionRow<i64> row = {regions + region, capacity};
+        row[Column::plane] = tile.plane;
+        row[Column::polarity] = piece & here.dark ? DARK : BRIGHT;
+        row[Column::first_x] = row[Column::x0] = site.x + __ffs(piece) - 1;
+        row[Column::y0] = site.y;
+    });
+}
