@@ -47,7 +47,7 @@ def decode_page(image: Image.Image, file: BinaryIO) -> Frame:
 
 
 def upright_size(image: Image.Image) -> tuple[int, int]:
-    """Width and height once the orientation is applied, from the header."""
+    """Width and height once the orientation is applied."""
     # Pillow has already turned a TIFF's size.
     turned = image.format != "TIFF" and _orientation(image) in (5, 6, 7, 8)
     return (image.height, image.width) if turned else image.size

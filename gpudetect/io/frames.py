@@ -16,7 +16,7 @@ from PIL import ExifTags, Image, ImageSequence
 from gpudetect.io.arrays import array_frame
 from gpudetect.io.decode import decode_page, pillow_frame, upright_size
 from gpudetect.io.errors import ImageError
-from gpudetect.io.formats import open_image
+from gpudetect.io.formats import admit, open_image
 from gpudetect.planes import Frame
 
 log = logging.getLogger("gpudetect")
@@ -84,8 +84,9 @@ def read_pages(source: File) -> Iterator[Page]:
 
 
 def image_size(source: File) -> tuple[int, int]:
-    """The upright width and height, from the header."""
+    """The upright width and height. Only a PNG, whose EXIF may come last, is decoded for it."""
     with _opened(source) as (image, _):
+        admit(image)
         return upright_size(image)
 
 

@@ -8,10 +8,8 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-IMAGE_SUFFIXES = frozenset(
-    f".{suffix}"
-    for suffix in "avif bmp gif heic heif hif jfif jp2 jpe jpeg jpg mpo pbm pgm png pnm ppm tif "
-    "tiff webp".split()
+_IMAGE_SUFFIX = re.compile(
+    r"\.(avif|bmp|gif|hei[cf]|hif|jfif|jp2|jpe?g|jpe|mpo|p[bgnp]m|png|tiff?|webp)", re.IGNORECASE
 )
 
 
@@ -47,28 +45,34 @@ def files_under(folder: Path) -> list[Path]:
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        found += [Path(parent, name) for name in names if not name.startswith(".")]
+        found.extend(Path(parent, name) for name in names if not name.startswith("."))
     return sorted(found, key=lambda path: (natural_key(path), path))
 
 
 def is_image_name(path: Path) -> bool:
     """Whether the suffix is that of an image format."""
-    return path.suffix.lower() in IMAGE_SUFFIXES
+    return bool(_IMAGE_SUFFIX.fullmatch(path.suffix))
 
 
 def list_images(paths: Iterable[Path], skip: Collection[Path] = ()) -> Iterator[Source]:
     """Each named file, whatever its suffix, and the images in each named folder.
 
-    Subfolders in ``skip`` are left out: they hold the pictures that an earlier run wrote.
+    Subfolders in ``skip`` are left out: they hold the pictures that an earlier run wrote. A folder
+    without images is given as it is, so that reading it fails.
     """
     for path in paths:
-        if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on some bad names)
-            yield Source(path, Path(path.name))
-            continue
-        root = path.resolve()
-        inner = [out.relative_to(root) for out in map(Path.resolve, skip) if root in out.parents]
-        for file in files_under(path):
-            name = file.relative_to(path)
-            wanted = is_image_name(file) or os.path.isdir(file)  # noqa: PTH112
-            if wanted and not any(map(name.is_relative_to, inner)):
-                yield Source(file, name)
+        yield from _images_under(path, skip) or [Source(path, Path(path.name))]
+
+
+def _images_under(folder: Path, skip: Collection[Path]) -> list[Source]:
+    if not os.path.isdir(folder):
+        return []
+    root = folder.resolve()
+    inner = [out.relative_to(root) for out in map(Path.resolve, skip) if root in out.parents]
+    sources = [Source(file, file.relative_to(folder)) for file in files_under(folder)]
+    return [
+        source
+        for source in sources
+        if is_image_name(source.path) or os.path.isdir(source.path)
+        if not any(map(source.name.is_relative_to, inner))
+    ]

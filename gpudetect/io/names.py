@@ -1,0 +1,66 @@
+"""Names for what is written about each input, and for inputs in messages."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from gpudetect.io.listing import Source
+
+_PAGE = re.compile(r"_p\d+$")
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """The text on one line of valid Unicode, with anything else written as an escape."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def page_stem(stem: Path, page: int | None) -> Path:
+    """The stem of one page of a file."""
+    return stem if page is None else stem.with_name(f"{stem.name}_p{page}")
+
+
+def output_stems(sources: Sequence[Source]) -> list[Path]:
+    """A relative path for each source, distinct even where the file system ignores case.
+
+    It is the source's name without its suffix. Sources that would share one keep their suffixes,
+    or else the folders that tell them apart, or else get a number.
+    """
+    stems = [source.name.parent / (source.name.stem or "image") for source in sources]
+    rivals = defaultdict(list)
+    for index, stem in enumerate(stems):
+        rivals[_key(stem)].append(index)
+    for group in rivals.values():
+        if len(group) > 1:
+            for index, stem in zip(group, _told_apart([sources[i] for i in group]), strict=True):
+                stems[index] = stem
+
+    taken: set[str] = set()
+    paged: set[str] = set()
+    # Shortest first, so that a TIFF comes before any stem that looks like one of its pages.
+    for index in sorted(range(len(stems)), key=lambda index: len(stems[index].name)):
+        stem, number = stems[index], 1
+        while (key := _key(stems[index])) in taken or _PAGE.sub("", key) in paged:
+            number += 1
+            stems[index] = stem.with_name(f"{stem.name}~{number}")
+        taken.add(key)
+        if sources[index].path.suffix.lower() in (".tif", ".tiff"):
+            paged.add(key)
+    return stems
+
+
+def _told_apart(group: Sequence[Source]) -> list[Path]:
+    names = [source.name.parent / (source.name.name or "image") for source in group]
+    if len(set(map(_key, names))) == len(names):
+        return names
+    folders = [source.path.parent.resolve().parts[1:] for source in group]
+    shared = len(os.path.commonprefix(folders))
+    return [Path(*folder[shared:], name.stem) for folder, name in zip(folders, names, strict=True)]
+
+
+def _key(stem: Path) -> str:
+    return stem.as_posix().casefold()

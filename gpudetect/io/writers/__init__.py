@@ -1,0 +1,51 @@
+"""Results in the formats that other tools read."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Literal
+
+from gpudetect.io.errors import OutputError
+from gpudetect.io.outputs import Outputs
+from gpudetect.io.writers import hocr, records, rows
+from gpudetect.io.writers.results import Failure, Outcome, Result, successes
+
+__all__ = ["Failure", "Format", "Outcome", "Result", "write"]
+
+Format = Literal["jsonl", "icdar", "coco", "yolo", "yolo-obb", "csv", "hocr", "paddle"]
+
+_ONE_FILE = {
+    "jsonl": records.jsonl,
+    "coco": records.coco,
+    "paddle": records.paddle,
+    "csv": rows.table,
+    "hocr": hocr.hocr,
+}
+_FILE_AN_IMAGE = {
+    "icdar": (rows.icdar, "res_{}.txt"),
+    "yolo": (rows.yolo, "{}.txt"),
+    "yolo-obb": (rows.yolo_obb, "{}.txt"),
+}
+
+
+def write(outcomes: Iterable[Outcome], form: Format, path: Path | None, outputs: Outputs) -> None:
+    """Write outcomes as they come: to a file, a folder or, without a path, standard output.
+
+    The destination is checked before the first outcome is asked for.
+    """
+    if form in _ONE_FILE:
+        with outputs.open(path) if path else nullcontext(sys.stdout.buffer) as file:
+            for text in _ONE_FILE[form](outcomes):
+                file.write(text.encode())
+                file.flush()
+        return
+    if path is None:
+        raise OutputError(f"the {form} format writes a file for each image: give --output FOLDER")
+    render, name = _FILE_AN_IMAGE[form]
+    outputs.folder(path)
+    for result in successes(outcomes):
+        with outputs.open(path / result.stem.with_name(name.format(result.stem.name))) as file:
+            file.write(render(result.found).encode())

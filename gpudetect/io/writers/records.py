@@ -1,0 +1,74 @@
+"""The formats made of JSON: JSON lines, COCO and PaddleOCR's Label.txt."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from gpudetect.io.names import printable
+from gpudetect.io.writers.results import Failure, Outcome, rounded, successes, whole
+
+
+def jsonl(outcomes: Iterable[Outcome]) -> Iterator[str]:
+    """A line for each image, page or failure."""
+    for outcome in outcomes:
+        if isinstance(outcome, Failure):
+            yield json.dumps(outcome._asdict()) + "\n"
+            continue
+        found = outcome.found
+        boxes = zip(rounded(found.quads, 2), rounded(found.scores, 4), strict=True)
+        record = {
+            "source": outcome.source,
+            **outcome.page_field,
+            "width": found.width,
+            "height": found.height,
+            "detections": [{"quad": quad, "score": score} for quad, score in boxes],
+        }
+        yield json.dumps(record) + "\n"
+
+
+def coco(outcomes: Iterable[Outcome]) -> Iterator[str]:
+    """One data set with the category ``text``. Each quad is its annotation's segmentation."""
+    images: list[dict[str, Any]] = []
+    annotations: list[dict[str, Any]] = []
+    for number, result in enumerate(successes(outcomes), 1):
+        found = result.found
+        size = {"width": found.width, "height": found.height}
+        images.append({"id": number, "file_name": result.source, **result.page_field, **size})
+        for quad, score in zip(found.quads, rounded(found.scores, 4), strict=True):
+            (ax, ay), (bx, by) = quad[2] - quad[0], quad[3] - quad[1]
+            annotations.append(
+                {
+                    "id": len(annotations) + 1,
+                    "image_id": number,
+                    "category_id": 1,
+                    "bbox": rounded(np.append(quad.min(axis=0), np.ptp(quad, axis=0)), 2),
+                    "segmentation": [rounded(quad.ravel(), 2)],
+                    "area": round(abs(float(ax * by - ay * bx)) / 2, 2),
+                    "iscrowd": 0,
+                    "score": score,
+                }
+            )
+    dataset = {
+        "info": {"description": "Text found by gpudetect"},
+        "images": images,
+        "annotations": annotations,
+        "categories": [{"id": 1, "name": "text"}],
+    }
+    yield json.dumps(dataset) + "\n"
+
+
+def paddle(outcomes: Iterable[Outcome]) -> Iterator[str]:
+    """For each image its name, a tab and its boxes, with empty transcriptions."""
+    for result in successes(outcomes):
+        boxes = [
+            {"transcription": "", "points": quad, "difficult": False, "score": score}
+            | result.page_field
+            for quad, score in zip(
+                whole(result.found.quads), rounded(result.found.scores, 4), strict=True
+            )
+        ]
+        yield f"{printable(result.source)}\t{json.dumps(boxes)}\n"

@@ -1,0 +1,55 @@
+"""The formats with a row for each box: CSV, ICDAR 2015 and YOLO."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpudetect.io.names import printable
+from gpudetect.io.writers.results import Outcome, rounded, successes, whole
+
+if TYPE_CHECKING:
+    from gpudetect.detections import Detections
+
+_HEADER = "source,page,width,height,score,x1,y1,x2,y2,x3,y3,x4,y4"
+_FORMULA_STARTS = ("=", "+", "-", "@", " ")
+
+
+def table(outcomes: Iterable[Outcome]) -> Iterator[str]:
+    """CSV with a header. A name that looks like a spreadsheet formula gets ``./`` in front."""
+    yield _HEADER + "\r\n"
+    for result in successes(outcomes):
+        found, name = result.found, printable(result.source)
+        name = f"./{name}" if name.startswith(_FORMULA_STARTS) else name
+        image = [name, result.page or 1, found.width, found.height]
+        boxes = zip(rounded(found.scores, 4), rounded(found.quads.reshape(-1, 8), 2), strict=True)
+        text = io.StringIO()
+        writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerows([*image, score, *quad] for score, quad in boxes)
+        yield text.getvalue()
+
+
+def icdar(found: Detections) -> str:
+    """Eight whole coordinates a row, as the competition's script wants them."""
+    return _lines(whole(found.quads.reshape(-1, 8)), "", "{}", ",")
+
+
+def yolo(found: Detections) -> str:
+    """Class 0, then the upright box's centre and size, as shares of the image."""
+    boxes = found.xyxy.astype(np.float64) / ((found.width, found.height) * 2)
+    start, end = boxes[:, :2], boxes[:, 2:]
+    return _lines(np.hstack([(start + end) / 2, end - start]), "0 ", "{:.6f}", " ")
+
+
+def yolo_obb(found: Detections) -> str:
+    """Class 0, then the four corners, as shares of the image."""
+    corners = found.quads.astype(np.float64) / (found.width, found.height)
+    return _lines(corners.reshape(-1, 8), "0 ", "{:.6f}", " ")
+
+
+def _lines(rows: Iterable[Iterable[Any]], start: str, number: str, separator: str) -> str:
+    return "".join(start + separator.join(map(number.format, row)) + "\n" for row in rows)

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+
+from gpudetect.drawing import GREEN
+from tests.io.pictures import box, detections
+
+NOISE = np.random.default_rng(0).integers(0, 256, (100, 200, 3), np.uint8)
+
+
+def test_an_upright_crop_is_a_slice_with_its_margin():
+    found = detections([box(30, 20, 90, 40)])
+    assert np.array_equal(found.crops(NOISE, margin=0)[0], NOISE[20:40, 30:90])
+    assert np.array_equal(found.crops(NOISE)[0], NOISE[18:42, 28:92])
+    assert np.array_equal(found.crops(NOISE[..., ::-1], channels="bgr")[0], NOISE[18:42, 28:92])
+
+
+def test_a_turned_box_is_straightened():
+    found = detections([np.roll(box(30, 20, 50, 80), -1, axis=0)])
+    assert np.array_equal(found.crops(NOISE, margin=0)[0], np.rot90(NOISE[20:80, 30:50]))
+
+
+def test_boxes_at_the_border_and_flat_ones_give_pixels():
+    corner, point = detections([box(0, 0, 40, 20), box(200, 100, 200, 100)]).crops(NOISE)
+    assert np.array_equal(corner, np.pad(NOISE[:22, :42], [(2, 0), (2, 0), (0, 0)], "edge"))
+    assert np.array_equal(point, NOISE[-1:, -1:])
+
+
+def test_a_crop_longer_than_remap_takes():
+    strip = np.tile(NOISE[:12], (1, 200, 1))
+    (crop,) = detections([box(5, 1, 39990, 11)], size=(40000, 12)).crops(strip, margin=0)
+    assert np.array_equal(crop, strip[1:11, 5:39990])
+
+
+def test_outlines_surround_the_text_on_a_copy():
+    image = np.zeros((100, 200), np.uint8)
+    drawn = detections([box(30, 20, 90, 40)]).draw(image)
+    assert not image.any()
+    assert not drawn[20:40, 30:90].any()
+    assert not drawn[45:].any()
+    assert drawn[16:20, 60, 1].max() > GREEN[1] / 2
+    assert np.array_equal(detections([]).draw(NOISE), NOISE)
+
+
+def test_another_image_is_refused():
+    with pytest.raises(ValueError, match="200x100 image, and this one is 100x100"):
+        detections([]).crops(NOISE[:, :100])
