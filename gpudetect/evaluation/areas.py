@@ -21,12 +21,12 @@ def areas(quads: np.ndarray) -> np.ndarray:
     """(N,) areas: half the cross product of the diagonals."""
     quads = _plain(quads)
     one, other = quads[:, 2] - quads[:, 0], quads[:, 3] - quads[:, 1]
-    return np.asarray(np.abs(one[:, 0] * other[:, 1] - one[:, 1] * other[:, 0]) / 2)
+    return np.abs(one[:, 0] * other[:, 1] - one[:, 1] * other[:, 0]) / 2
 
 
 def intersections(quads: np.ndarray, others: np.ndarray) -> np.ndarray:
     """(N, M) areas that each of ``quads`` shares with each of ``others``."""
-    return np.asarray(_intersections(_plain(quads), _plain(others)))
+    return _intersections(_plain(quads), _plain(others))
 
 
 def covered_shares(quads: np.ndarray, cover: np.ndarray) -> np.ndarray:
@@ -35,8 +35,8 @@ def covered_shares(quads: np.ndarray, cover: np.ndarray) -> np.ndarray:
 
 
 def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    """``part / whole``, 0 where the whole is empty, rounded so that an exact half is exactly 0.5."""
-    return np.asarray(np.round(part / np.where(whole > 0, whole, np.inf), 9))
+    """``part / whole``, or 0 of an empty whole, rounded so that an exact half is 0.5."""
+    return np.round(part / np.where(whole > 0, whole, np.inf), 9)
 
 
 def _plain(quads: np.ndarray) -> np.ndarray:

@@ -46,6 +46,11 @@ class Found(NamedTuple):
     quads: np.ndarray
     scores: np.ndarray
 
+    def at_least(self, threshold: float) -> Found:
+        """The boxes that reach a score."""
+        kept = self.scores >= threshold
+        return Found(self.quads[kept], self.scores[kept])
+
 
 def load_dataset(folder: str | os.PathLike[str]) -> list[Sample]:
     """The labelled images in a folder and its subfolders, in natural order.

@@ -82,7 +82,7 @@ def located(pairs: Sequence[Pair]) -> float:
         for true, detected in _cared(pairs)
         for box in true
     ]
-    return _ratio(np.sum(hits), len(hits))
+    return _ratio(int(np.sum(hits)), len(hits))
 
 
 def boxes_per_image(pairs: Sequence[Pair]) -> float:
@@ -132,7 +132,7 @@ def _deteval(true: np.ndarray, detected: np.ndarray) -> Tally:
 
     single = (recall >= _AREA_RECALL) & (precision >= _AREA_PRECISION)
     single &= (true_touches == 1)[:, None] & (detected_touches == 1)
-    true_free, detected_free = ~single.any(axis=1), ~single.any(axis=0)
+    true_free, detected_free = single.sum(axis=1) == 0, single.sum(axis=0) == 0
     right = found = float(single.sum())
 
     for row in np.flatnonzero(true_touches > 1):
@@ -151,7 +151,7 @@ def _deteval(true: np.ndarray, detected: np.ndarray) -> Tally:
 
 def _upright_overlap(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
-    return np.asarray(np.maximum(sides, 0).prod(axis=-1))
+    return np.maximum(sides, 0).prod(axis=-1)
 
 
 def _pooled(tallies: Iterable[Tally]) -> Score:

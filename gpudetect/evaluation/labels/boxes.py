@@ -48,9 +48,9 @@ def read_text(path: Path) -> str:
 
 
 def rows(path: Path) -> list[tuple[str, str]]:
-    """The lines that are not blank, each after its place, ``file:line``."""
+    """The lines that hold more than separators, each after its place, ``file:line``."""
     lines = enumerate(read_text(path).split("\n"), 1)
-    return [(f"{path}:{number}", line.strip()) for number, line in lines if line.strip()]
+    return [(f"{path}:{number}", line.strip()) for number, line in lines if line.strip(",; \t")]
 
 
 @contextmanager
@@ -87,7 +87,7 @@ def polygon(coordinates: Sequence[Any]) -> np.ndarray:
         raise ValueError("a coordinate is not a number of pixels")
     points = numbers.reshape(-1, 2).astype(np.float32)
     if len(points) != 4:
-        points = cv2.boxPoints(cv2.minAreaRect(points))
+        points = cv2.boxPoints(cv2.minAreaRect(points)).astype(np.float32)
         points = np.roll(points, -int(points.sum(axis=1).argmin()), axis=0)
     # Of the ways around four points from the first, the largest is clockwise and never crosses.
     ways = points[_WAYS_AROUND].astype(np.float64)
@@ -95,7 +95,7 @@ def polygon(coordinates: Sequence[Any]) -> np.ndarray:
     areas = (ways[..., 0] * ahead[..., 1] - ways[..., 1] * ahead[..., 0]).sum(axis=1)
     turns = np.sign(_turns(points))
     crossed = turns.sum() == 0
-    return np.asarray(points[_WAYS_AROUND[areas.argmax() if crossed else int(areas[0] < 0)]])
+    return points[_WAYS_AROUND[areas.argmax() if crossed else int(areas[0] < 0)]]
 
 
 _WAYS_AROUND = np.array(
@@ -106,4 +106,4 @@ _WAYS_AROUND = np.array(
 def _turns(points: np.ndarray) -> np.ndarray:
     sides = points[[1, 2, 3, 0]] - points
     ahead = sides[[1, 2, 3, 0]]
-    return np.asarray(sides[:, 0] * ahead[:, 1] - sides[:, 1] * ahead[:, 0])
+    return sides[:, 0] * ahead[:, 1] - sides[:, 1] * ahead[:, 0]

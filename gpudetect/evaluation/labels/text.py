@@ -3,60 +3,73 @@
 from __future__ import annotations
 
 import re
+from itertools import takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 from gpudetect.evaluation.labels.boxes import DONT_CARE, Box, Labels, at, polygon, rows, upright
 
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
-_SEPARATOR = re.compile(r"\s*[,;]\s*|\s+")
+_SEPARATORS = [re.compile(pattern) for pattern in (r"\s*,\s*", r"\s*;\s*", r"\s+")]
 _LARGEST_SHARE = 1.5
 """YOLO's coordinates are shares of the image, and a box may hang over its edge."""
 
 
+class _Row(NamedTuple):
+    line: str
+    separator: re.Pattern[str]
+    numbers: list[float]
+    """The fields up to the first that is not a number."""
+
+
 def read_boxes(path: Path, image: str) -> Labels:
     """Read one file. All its rows must be of one form."""
-    lines = rows(path)
-    leading = [_leading_numbers(line) for _, line in lines]
-    yolo = any(map(_is_yolo, leading))
+    placed = {place: _split(line) for place, line in rows(path)}
+    yolo = any(map(_is_yolo, placed.values()))
     # Digits in a transcription can lengthen a row of ICDAR 2013, so half the rows must agree.
-    count = 8 if 2 * sum(len(numbers) >= 6 for numbers in leading) >= len(lines) else 4
+    long = sum(len(row.numbers) >= 6 for row in placed.values())
+    count = 8 if 2 * long >= len(placed) else 4
     boxes = []
-    for (place, line), numbers in zip(lines, leading, strict=True):
+    for place, row in placed.items():
         with at(place):
-            boxes.append(_yolo(line, numbers) if yolo else _icdar(line, numbers, count))
+            boxes.append(_yolo(row) if yolo else _icdar(row, count))
     return Labels(path, image, boxes, relative=yolo)
 
 
-def _leading_numbers(line: str) -> list[float]:
-    numbers = []
-    for field in _SEPARATOR.split(line):
-        if not _NUMBER.fullmatch(field):
-            break
-        numbers.append(float(field))
-    return numbers
+def _split(line: str) -> _Row:
+    """The row under the one separator that gives it the most numbers."""
+    readings = [
+        _Row(line, separator, [*map(float, takewhile(_NUMBER.fullmatch, separator.split(line)))])
+        for separator in _SEPARATORS
+    ]
+    return max(readings, key=lambda row: len(row.numbers))
 
 
-def _is_yolo(numbers: list[float]) -> bool:
-    shares = [abs(number) for number in numbers[1:]]
-    return len(shares) >= 4 and numbers[0].is_integer() and 0 < max(shares) <= _LARGEST_SHARE
+def _is_yolo(row: _Row) -> bool:
+    shares = [abs(number) for number in row.numbers[1:]]
+    if row.separator is not _SEPARATORS[-1] or len(shares) < 4:
+        return False
+    return row.numbers[0].is_integer() and 0 < max(shares) <= _LARGEST_SHARE
 
 
-def _icdar(line: str, numbers: list[float], count: int) -> Box:
+def _icdar(row: _Row, count: int) -> Box:
+    line, separator, numbers = row
     if len(numbers) < count or (count == 4 and len(numbers) >= 8):
-        raise ValueError(f"expected {count} coordinates and then the text, not {line[:80]!r}")
-    text = "".join(_SEPARATOR.split(line, maxsplit=count)[count:])
+        expected = count if len(numbers) >= 4 else "4 or 8"
+        raise ValueError(f"expected {expected} coordinates and then the text, not {line[:80]!r}")
+    text = "".join(separator.split(line, maxsplit=count)[count:])
     if len(text) >= 2 and text[0] == text[-1] == '"':
         text = text[1:-1].replace('\\"', '"')
     quad = polygon(numbers[:8]) if count == 8 else upright(*numbers[:4])
     score = float(text) if _NUMBER.fullmatch(text) and 0 <= float(text) <= 1 else None
-    # ICDAR MLT puts the script before the text, and spreadsheets pad rows with commas.
+    # ICDAR MLT puts the script before the text, and spreadsheets pad rows with separators.
     return Box(quad, text, text.rstrip(",;").rpartition(",")[2] == DONT_CARE, score)
 
 
-def _yolo(line: str, numbers: list[float]) -> Box:
-    if not _is_yolo(numbers):
-        raise ValueError(f"expected a class and coordinates from 0 to 1, not {line[:80]!r}")
-    shares = numbers[1:]
+def _yolo(row: _Row) -> Box:
+    if not _is_yolo(row):
+        raise ValueError(f"expected a class and coordinates from 0 to 1, not {row.line[:80]!r}")
+    shares = row.numbers[1:]
     score = shares.pop() if len(shares) % 2 else None
     if len(shares) > 4:
         return Box(polygon(shares), score=score)
