@@ -1,0 +1,70 @@
+"""Messages, progress and exit statuses. All of it goes to standard error."""
+
+from __future__ import annotations
+
+import logging
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+import typer
+
+from gpudetect.backend import BackendError
+from gpudetect.io import ImageError
+from gpudetect.io.names import printable
+
+T = TypeVar("T")
+
+INPUT_FAILED, BAD_USAGE = 1, 2
+
+
+def say(message: str) -> None:
+    """Print one line for the user."""
+    print(f"gpudetect: {printable(message)}", file=sys.stderr)
+
+
+def progress(items: Iterable[T], total: int, label: str, *, shown: bool = True) -> Iterator[T]:
+    """The items, behind a progress bar if there are several and someone is watching."""
+    if not (shown and total > 1 and sys.stderr.isatty()):
+        yield from items
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    console = Console(stderr=True, soft_wrap=True)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        yield from bar.track(items, total, description=label)
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+@contextmanager
+def one_line_errors() -> Iterator[None]:
+    """Show logs and errors as single lines, and exit with the status that an error calls for.
+
+    The library raises `ValueError` and its subclasses for bad options, models, labels and
+    destinations.
+    """
+    log, handler = logging.getLogger("gpudetect"), _Messages()
+    log.addHandler(handler)
+    # Pillow warns of flaws in metadata, and logs the faults that it then raises.
+    warnings.filterwarnings("ignore", module=r"PIL\.")
+    logging.getLogger("PIL").addHandler(logging.NullHandler())
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # Typer ends quietly.
+    except (ImageError, OSError) as error:
+        say(str(error))
+        raise typer.Exit(INPUT_FAILED) from error
+    except (ValueError, BackendError) as error:
+        say(str(error))
+        raise typer.Exit(BAD_USAGE) from error
+    finally:
+        log.removeHandler(handler)

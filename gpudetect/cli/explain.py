@@ -1,0 +1,30 @@
+"""``gpudetect explain``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from gpudetect.cli import options
+from gpudetect.cli.console import say
+from gpudetect.io import load_frame
+
+
+def explain(
+    image: Annotated[Path, Argument(help="An image file.", readable=False)],
+    output: Annotated[Path, Option("--output", "-o", help="The picture to write: PNG or JPEG.")],
+    model: options.Model = None,
+    backend: options.Backend = "auto",
+    threshold: options.Threshold = None,
+    gamma: options.Gamma = None,
+    heights: options.Heights = None,
+) -> None:
+    """Draw what each stage kept and dropped in one image."""
+    from gpudetect.explain import explain as sheet
+
+    detector = options.open_detector(model, backend, threshold, gamma, heights)
+    pixels = load_frame(image).pixels
+    options.outputs_sparing([image], model).picture(output, sheet(detector.trace(pixels), pixels))
+    say(f"wrote {output}")

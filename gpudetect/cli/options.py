@@ -1,0 +1,55 @@
+"""The options that several commands share, and the detector that they describe."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option
+
+from gpudetect.io.outputs import Outputs
+
+if TYPE_CHECKING:
+    from gpudetect.detector import Detector
+
+Model = Annotated[
+    str | None,
+    Option("--model", "-m", help="A shipped model's name, or a model file. See: gpudetect info"),
+]
+Backend = Annotated[Literal["auto", "cuda", "numpy"], Option(help="Where the work runs.")]
+Threshold = Annotated[
+    float | None,
+    Option(help="The least score of a line, from 0 to 1. The default is the model's own."),
+]
+Gamma = Annotated[
+    float | None,
+    Option(help="The camera's gamma, if known: 1 for linear sensors, about 2.2 for photographs."),
+]
+Heights = Annotated[
+    tuple[float, float] | None,
+    Option(metavar="MIN MAX", help="The heights of the text wanted, in pixels."),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
+
+
+def open_detector(
+    model: str | None,
+    backend: str,
+    threshold: float | None = None,
+    gamma: float | None = None,
+    heights: tuple[float, float] | None = None,
+) -> Detector:
+    """The detector, with its backend opened so that a bad one fails before any work."""
+    from gpudetect.detector import Detector
+    from gpudetect.model import DEFAULT_MODEL
+
+    name = DEFAULT_MODEL if model is None else model
+    detector = Detector(name, backend, threshold=threshold, gamma=gamma, heights=heights)
+    _ = detector.backend
+    return detector
+
+
+def outputs_sparing(inputs: Iterable[Path], model: str | None) -> Outputs:
+    """A writer of files that overwrites neither the inputs nor the model."""
+    return Outputs([*inputs, Path(model)] if model else inputs)
