@@ -59,7 +59,7 @@ def detect(
     """Find the text in images, and print or save its boxes."""
     if roi and (roi[0] >= roi[2] or roi[1] >= roi[3]):
         raise ValueError(f"--roi must be left, top, right and bottom, not {roi}")
-    output = None if output == Path("-") else output
+    output = None if output in (Path("-"), Path("/dev/stdout")) else output
     folders = [folder for folder in (draw, crops) if folder]
     files = list(list_images(sources, skip=folders))
     outputs = options.outputs_sparing([file.path for file in files], model)
