@@ -1,5 +1,6 @@
 // Runs a one-dimensional grid on one host thread: blocks in turn, and a block's threads as fibers.
-// Both orders are random, and no two threads keep in step except at a barrier.
+// Both orders are random, and no two threads keep in step except at a barrier. In half of the blocks
+// one warp always goes first, and so gets as far ahead of the others as the barriers allow.
 #pragma once
 #include <setjmp.h>
 #include <ucontext.h>
@@ -37,8 +38,8 @@ struct Threads {
 
 static Fiber fibers[MAX_THREADS];
 static jmp_buf scheduler;
-static Threads ready, at_block_barrier, at_warp_barrier[MAX_THREADS / WARP_SIZE];
-static int block_size, finished;
+static Threads ready, hurried, at_block_barrier, at_warp_barrier[MAX_THREADS / WARP_SIZE];
+static int block_size, finished, hurried_warp;
 static uint64_t random_state;
 static void (*body)(void**);
 static void** arguments;
@@ -46,6 +47,10 @@ static void** arguments;
 static uint32_t random_below(uint32_t bound) {
     random_state = random_state * 6364136223846793005u + 1442695040888963407u;
     return uint32_t((random_state >> 32) * bound >> 32);
+}
+
+static void make_ready(int thread) {
+    (thread / WARP_SIZE == hurried_warp ? hurried : ready).add(thread);
 }
 
 [[gnu::noinline]] static void suspend() {
@@ -75,7 +80,7 @@ static void fiber_main() {
 static void wait_at(Threads& barrier, int parties) {
     barrier.add(threadIdx.x);
     if (barrier.size == parties) {
-        while (barrier.size) ready.add(barrier.members[--barrier.size]);
+        while (barrier.size) make_ready(barrier.members[--barrier.size]);
     }
     suspend();
 }
@@ -85,7 +90,7 @@ inline void warp_barrier() { wait_at(at_warp_barrier[threadIdx.x / WARP_SIZE], W
 
 inline void maybe_yield() {
     if (random_below(4)) return;
-    ready.add(threadIdx.x);
+    make_ready(threadIdx.x);
     suspend();
 }
 
@@ -97,11 +102,13 @@ static bool run_block() {
     }
 #endif
     finished = 0;
-    for (int thread = 0; thread < block_size; ++thread) ready.add(thread);
-    while (ready.size) {
-        int& chosen = ready.members[random_below(ready.size)];
+    hurried_warp = random_below((block_size + WARP_SIZE - 1) / WARP_SIZE * 2);
+    for (int thread = 0; thread < block_size; ++thread) make_ready(thread);
+    while (ready.size || hurried.size) {
+        Threads& pool = hurried.size ? hurried : ready;
+        int& chosen = pool.members[random_below(pool.size)];
         threadIdx.x = chosen;
-        chosen = ready.members[--ready.size];
+        chosen = pool.members[--pool.size];
         resume(fibers[threadIdx.x]);
     }
     if (finished == block_size) return true;

@@ -29,7 +29,7 @@ def allocate(shape, dtype, rng):
     size = math.prod(np.atleast_1d(shape).tolist()) * dtype.itemsize
     block = Fenced(size + 2 * FENCE, np.uint8)
     block[:FENCE] = block[-FENCE:] = FENCE_BYTE
-    block[FENCE:-FENCE] = garbage(size, rng) & (1 if dtype == bool else 255)
+    block[FENCE:-FENCE] = garbage(size, rng) & (1 if dtype.kind == "b" else 255)
     return np.ndarray(shape, dtype, block, FENCE)
 
 
