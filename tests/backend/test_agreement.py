@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from skimage import data
 
+from gpudetect.backend.cuda import CudaBackend
 from gpudetect.backend.protocol import Toggle
 from gpudetect.planes import CHANNELS, Frame, Planes
 from gpudetect.table import Table
-from tests.backend.helpers import checkerboard, fetch, spiral, unpack
+from tests.backend.helpers import checkerboard, comb, fetch, spiral, unpack
 from tests.emulator import emulated_backend
 
 POINTS = np.random.default_rng(0).integers(-(2**16), 2**16, (20, 2))
@@ -82,6 +83,19 @@ def test_backends_agree(cuda_backend, numpy_backend, name):
     expected = through_every_primitive(numpy_backend, images)
     assert (len(expected["regions"]["area"]) == 0) == (name == "blank")
     assert_same(through_every_primitive(cuda_backend, images), expected)
+
+
+def test_every_primitive_survives_a_run_that_overflows(cuda_backend, numpy_backend):
+    """The comb has more runs than a new backend expects, so its teeth are cut off at first."""
+    images, attempts = [drawn(comb(350, 400))], []
+
+    def to_frame(ops, index, image):
+        attempts.append(ops)
+        return Frame(image)
+
+    found = through_every_primitive(CudaBackend(cuda_backend.cupy), images, to_frame)
+    assert len(attempts) > 1
+    assert_same(found, through_every_primitive(numpy_backend, images))
 
 
 def test_frames_may_be_on_the_host_or_the_device(cuda_backend, numpy_backend):
