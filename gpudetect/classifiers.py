@@ -68,8 +68,37 @@ class Rbf:
         return total
 
 
-Classifier = Linear | Rbf
-KINDS: dict[str, type[Classifier]] = {"linear": Linear, "rbf": Rbf}
+@dataclass(frozen=True, eq=False)
+class Perceptron:
+    """Two rectified hidden layers on standardised features, giving log odds or a regression.
+
+    The last row of each layer's matrix is its bias.
+    """
+
+    mean: np.ndarray
+    scale: np.ndarray
+    first: np.ndarray
+    second: np.ndarray
+    third: np.ndarray
+
+    @cached_property
+    def _first_on_raw_features(self) -> np.ndarray:
+        weights = self.first[:-1] * self.scale[:, None]
+        return np.vstack([weights, self.first[-1] - self.mean @ weights])
+
+    def __call__(self, ops: Primitives, x: Array) -> Array:
+        """(N,) outputs, or (N, K) where there are several."""
+        for layer in (self._first_on_raw_features, self.second, self.third):
+            matrix = ops.constant(layer)
+            x = x @ matrix[:-1]
+            x += matrix[-1]
+            if layer is not self.third:
+                ops.xp.maximum(x, 0, out=x)
+        return x[:, 0] if x.shape[1] == 1 else x
+
+
+Classifier = Linear | Rbf | Perceptron
+KINDS: dict[str, type[Classifier]] = {"linear": Linear, "rbf": Rbf, "perceptron": Perceptron}
 
 
 def probability(ops: Primitives, logit: Array) -> Array:

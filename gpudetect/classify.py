@@ -17,5 +17,9 @@ def classify(
     parts = list(described.values())
     if layer.late_fusion:
         parts = [classifiers[f"{layer.name}.{n}"](ops, x)[:, None] for n, x in described.items()]
-    joined = parts[0] if len(parts) == 1 else ops.xp.concatenate(parts, axis=1)
-    return classifiers[layer.name](ops, joined)
+    return classifiers[layer.name](ops, side_by_side(ops, parts))
+
+
+def side_by_side(ops: Primitives, parts: list[Array]) -> Array:
+    """Several (N, D) descriptors as one."""
+    return parts[0] if len(parts) == 1 else ops.xp.concatenate(parts, axis=1)

@@ -8,20 +8,24 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from gpudetect import filters, geometry, ink
+from gpudetect import filters, geometry, ink, pose
 from gpudetect.backend.protocol import Primitives
 from gpudetect.classifiers import probability
-from gpudetect.classify import classify
+from gpudetect.classify import classify, side_by_side
 from gpudetect.describe import describe
 from gpudetect.describe.regions import Regions
+from gpudetect.group import characters
+from gpudetect.group.links import link
 from gpudetect.group.overlaps import unrivalled
 from gpudetect.group.rules import group_by_rules
+from gpudetect.group.strips import Strips
 from gpudetect.group.text import Text
+from gpudetect.group.words import read
 from gpudetect.model import Model
 from gpudetect.planes import Frame
 from gpudetect.relations import keep
 from gpudetect.segment import Pyramid, locate, tmms
-from gpudetect.settings import Layer
+from gpudetect.settings import Layer, Rules
 from gpudetect.table import Array, Table
 from gpudetect.validate import describe_lines
 
@@ -47,14 +51,20 @@ class Pipeline:
 
     def finish(self, regions: Regions) -> dict[str, Table]:
         """Run the stages after the filters."""
-        for layer in self.model.settings.layers:
-            regions = self.classify(regions, layer)
-        text = self.validate(regions, self.group(regions))
+        accepted = self.cascade(regions)
+        text = self.validate(accepted, self.group(accepted))
+        if text.letters is None:
+            parts = characters.parts_of(regions, text)
+            owner, letters = characters.join(regions.of(parts), self.model.classifiers["parts"])
+            tiles = ink.tiles(regions.of(parts))
+            tiles = tiles.assign(letter=owner[tiles["letter"]])
+        else:
+            letters, tiles = text.letters, ink.tiles(regions.of(text.letters))
         return {
             "lines": text.lines.only("frame", "rect", "score"),
             "words": text.words.only("line", "rect"),
-            "letters": text.letters.only("word", "rect"),
-            "ink": ink.tiles(regions.of(text.letters)),
+            "letters": letters.only("word", "rect"),
+            "ink": tiles,
         }
 
     def segment(self, ops: Primitives, frames: Sequence[Frame]) -> Regions:
@@ -80,16 +90,34 @@ class Pipeline:
             table = self._keep(ops, "isolation", table, filters.by_isolation(ops, table, settings))
         return regions.of(table)
 
+    def cascade(self, regions: Regions) -> Regions:
+        """The regions that every layer accepts."""
+        for layer in self.model.settings.layers:
+            regions = self.classify(regions, layer)
+        return regions
+
     def classify(self, regions: Regions, layer: Layer) -> Regions:
         """The regions that one layer of the cascade accepts, with its ``score``."""
         ops = regions.ops
-        score = classify(ops, layer, self.model.classifiers, describe(regions, layer.descriptors))
-        table = regions.table.assign(score=score)
-        return regions.of(self._keep(ops, layer.name, table, score > layer.threshold))
+        classifiers, described = self.model.classifiers, describe(regions, layer.descriptors)
+        score = classify(ops, layer, classifiers, described)
+        table = regions.table.assign(score=score, **(described if layer.carry or layer.pose else {}))
+        table = self._keep(ops, layer.name, table, score > layer.threshold)
+        if layer.pose:
+            features = side_by_side(ops, [table[name] for name in described])
+            change = classifiers[f"{layer.name}.pose"](ops, features)
+            table = table.assign(pose=pose.changed(ops.xp, pose.of(ops.xp, table), change))
+        return regions.of(table if layer.carry else table.without(*described))
 
     def group(self, regions: Regions) -> Text:
         """Candidate lines, with their words and letters."""
-        text = group_by_rules(regions, self.model.settings.group)
+        settings, classifiers = self.model.settings.group, self.model.classifiers
+        if isinstance(settings, Rules):
+            text = group_by_rules(regions, settings)
+        else:
+            chains = link(regions, settings, classifiers["links"])
+            self.observe("linking", chains, None)
+            text = read(Strips(regions.pyramid, chains, settings.extension), settings, classifiers)
         self.observe("grouping", text.lines, None)
         return text
 

@@ -55,6 +55,30 @@ def mean_by(ops: Primitives, values: Array, group: Array, count: Array, size: in
     return sums[:, :-1] / xp.maximum(sums[:, -1:], 1)
 
 
+def best_by(ops: Primitives, rank: Array, group: Array, count: Array, size: int) -> Array:
+    """(size,) the row of each group with the highest rank, the last of equals. Ranks are 0 to 2**20."""
+    xp = ops.xp
+    keys = (xp.clip(rank, 0, 2**20) * 1024).astype(xp.int64) << 32 | xp.arange(len(rank))
+    return ops.reduce("max", keys[:, None], group, count, size)[:, 0] & 0xFFFFFFFF
+
+
+def stretches(ops: Primitives, table: Table, starts: Array, name: str) -> tuple[Array, Table]:
+    """Cut a table before its first row and wherever ``starts``.
+
+    Returns each row's stretch, and a table with each stretch's ``first`` row.
+    """
+    xp = ops.xp
+    starts = starts | (xp.arange(table.capacity) == 0)
+    found = ops.repeat(starts, table.count, name)
+    stretch = xp.minimum(xp.cumsum(starts), found.capacity) - 1
+    return stretch, Table({"first": found["row"]}, found.count)
+
+
+def previous(ops: Primitives, column: Array) -> Array:
+    """Each row's predecessor. The first row is its own."""
+    return ops.xp.concatenate([column[:1], column[:-1]])
+
+
 def degree(ops: Primitives, pairs: Table, wanted: Array, size: int) -> Array:
     """(size,) the number of wanted pairs that each node is in."""
     ones = wanted[:, None].astype(ops.xp.int64)

@@ -44,17 +44,20 @@ class Pyramid:
         names = "frame", "channel", "scale", "first", "last"
         return {name: table[:, column] for column, name in enumerate(names)}
 
+    def plane_at(self, plane: Array, scale: Array) -> Array:
+        """The smallest planes, of the same pyramids as these, that are at most ``scale`` smaller."""
+        xp, facts = self.ops.xp, self.facts
+        climb = xp.floor(xp.log2(xp.maximum(scale / facts["scale"][plane], 2.0**-20)))
+        return xp.clip(plane + climb.astype(xp.int64), facts["first"][plane], facts["last"][plane])
+
     def patches(self, table: Table, rect: Array, shape: tuple[int, int]) -> Array:
         """(N, *shape) uint8 views of rectangles, with the text made dark.
 
         ``table`` gives each one's ``plane`` and ``polarity``. The pixels come from the level of
         that plane's pyramid where the rows of the patch are 0.8 to 1.6 pixels apart.
         """
-        xp, facts, plane = self.ops.xp, self.facts, table["plane"]
-        step = rect[:, geometry.HEIGHT] / (0.8 * shape[0] * facts["scale"][plane])
-        climb = xp.floor(xp.log2(xp.maximum(step, 2.0**-20))).astype(xp.int64)
-        plane = xp.clip(plane + climb, facts["first"][plane], facts["last"][plane])
-        grid = geometry.sampling_grid(xp, rect, facts["scale"][plane], shape)
+        plane = self.plane_at(table["plane"], rect[:, geometry.HEIGHT] / (0.8 * shape[0]))
+        grid = geometry.sampling_grid(self.ops.xp, rect, self.facts["scale"][plane], shape)
         invert = table["polarity"] == BRIGHT
         return self.ops.sample(self.pixels, self.planes, plane, grid, invert, shape, table.count)
 

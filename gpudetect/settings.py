@@ -59,6 +59,10 @@ class Layer:
     threshold: float = 0.0
     late_fusion: bool = False
     """Score each descriptor alone, by ``<name>.<descriptor>``, and classify those scores."""
+    carry: bool = False
+    """Hand the descriptors on to the next layer, which asks for the same ones."""
+    pose: bool = False
+    """Refine each survivor's estimate of its line, by the regressor ``<name>.pose``."""
 
 
 @dataclass(frozen=True)
@@ -77,13 +81,36 @@ class Rules:
 
 
 @dataclass(frozen=True)
+class Learned:
+    """Grouping by learned links, and the reading of each straightened line column by column.
+
+    Lengths are in heights of the line, and thresholds are log odds.
+    """
+
+    reach: float = 3.0
+    """The widest gap that a link may span."""
+    link: float = 0.0
+    evidence: float = 0.5
+    """The least sum of its regions' probabilities for which a line is read."""
+    extension: float = 1.75
+    """How far past its outermost regions a line is read."""
+    text: float = 0.0
+    gap: float = 0.0
+    bridge: float = 1.0
+    """The longest stretch without text that does not end a line."""
+    word_margin: tuple[float, float] = (0.0, 0.0)
+    line_margin: tuple[float, float] = (0.0, 0.0)
+    """Added to a box at each end, and above and below."""
+
+
+@dataclass(frozen=True)
 class Settings:
     """The configuration of every stage."""
 
     segment: Tmms
     filters: Filters
     layers: tuple[Layer, ...]
-    group: Rules
+    group: Rules | Learned
     validation: dict[str, Parameters] = field(default_factory=dict)
     """The line descriptors that the classifier named ``validation`` takes."""
     threshold: float = 0.5
@@ -99,6 +126,6 @@ class Settings:
             "segment": build(Tmms, data["segment"]),
             "filters": build(Filters, data["filters"]),
             "layers": tuple(build(Layer, layer) for layer in data["layers"]),
-            "group": build(Rules, data["group"]),
+            "group": build(Learned if "link" in data["group"] else Rules, data["group"]),
         }
         return cls(**(data | parts))

@@ -34,6 +34,10 @@ class Table:
         """The same rows, with columns added or replaced."""
         return Table(self.columns | columns, self.count)
 
+    def without(self, *names: str) -> Table:
+        """The same rows, less these columns."""
+        return self.only(*(name for name in self.columns if name not in names))
+
     def only(self, *names: str) -> Table:
         """The same rows, with just these columns."""
         return Table({name: self.columns[name] for name in names}, self.count)

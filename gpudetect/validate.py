@@ -45,6 +45,7 @@ def letter_statistics(regions: Regions, text: Text) -> Array:
     Lengths are in heights of the line, and the first four are logarithms.
     """
     ops, xp, letters, size = regions.ops, regions.xp, text.letters, text.lines.capacity
+    assert letters is not None, "letter statistics need grouping by rules"
     shapes, line = regions.of(letters), letters["line"]
     unit = letters["scale"] / xp.maximum(text.lines["rect"][line, geometry.HEIGHT], 1)
     solidity = measures.solidity(shapes)
@@ -62,9 +63,28 @@ def letter_statistics(regions: Regions, text: Text) -> Array:
     return xp.concatenate([sizes, means[:, 3:4], deviation[:, None]], axis=1)
 
 
+def confidence(regions: Regions, text: Text) -> Array:
+    """(N, 3): the letters' mean score, and the logarithms of the line's height and aspect.
+
+    The paper's validation does without these.
+    """
+    xp, letters, rect = regions.xp, text.letters, text.lines["rect"]
+    assert letters is not None, "letter scores need grouping by rules"
+    score = mean_by(regions.ops, letters["score"][:, None], letters["line"], letters.count, len(rect))
+    length, height = xp.log(xp.maximum(rect[:, geometry.LENGTH : geometry.COS], 1)).T
+    return xp.stack([score[:, 0], height, length - height], axis=1)
+
+
+def reading(_regions: Regions, text: Text) -> Array:
+    """What learned grouping saw along each line: see `gpudetect.group.words.summary`."""
+    return text.lines["summary"]
+
+
 LINE_DESCRIPTORS: dict[str, Callable[..., Array]] = {
     "hog": box_hog,
     "letters": letter_statistics,
+    "confidence": confidence,
+    "reading": reading,
 }
 
 

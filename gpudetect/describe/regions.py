@@ -31,6 +31,22 @@ class Regions:
         area = self.xp.maximum(self.table["area"], 1)
         return self.table["sum_x"] / area, self.table["sum_y"] / area
 
+    @cached_property
+    def spread(self) -> tuple[Array, Array, Array]:
+        """The float32 covariance of each region's pixels, taken as squares: xx, xy and yy."""
+        xp, table, (x, y) = self.xp, self.table, self.centroid
+        area = xp.maximum(table["area"], 1)
+        xx = table["sum_xx"] / area - x * x + 1 / 12
+        xy = table["sum_xy"] / area - x * y
+        yy = table["sum_yy"] / area - y * y + 1 / 12
+        return xx.astype(xp.float32), xy.astype(xp.float32), yy.astype(xp.float32)
+
+    def reach(self, cos: Array, sin: Array) -> Array:
+        """Half the extent along a direction, in the frame's pixels, of a bar with these moments."""
+        xx, xy, yy = self.spread
+        variance = xx * cos * cos + 2 * xy * cos * sin + yy * sin * sin
+        return self.xp.sqrt(3 * self.xp.maximum(variance, 0)) * self.table["scale"]
+
     def outline(self, points: int) -> tuple[Array, Array]:
         """See `Segmentation.outlines`."""
         if points not in self._outlines:

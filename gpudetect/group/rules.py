@@ -35,6 +35,7 @@ def group_by_rules(regions: Regions, rules: Rules) -> Text:
     has_next = xp.where(next_gap <= rules.vicinity * height, line, -1)
     means = mean_by(ops, xp.stack([next_gap, height], axis=1), has_next, letters.count, lines.capacity)
     widest = rules.gap_per_mean_gap * means[:, 0] + rules.gap_per_height * means[:, 1]
+    widest = xp.concatenate([widest, xp.zeros(1, xp.float32)])  # for the letters of no line, -1
     word, words = clusters(ops, letters, pairs, linked & (gap <= widest[line[a]]), "words")
 
     margin = rules.margin

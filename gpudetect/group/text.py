@@ -16,17 +16,16 @@ class Text(NamedTuple):
     """Also ``frame``, ``plane``, ``polarity`` and ``evidence``, which ranks overlapping lines."""
     words: Table
     """Also ``line``."""
-    letters: Table
-    """Regions, with their ``word`` and ``line``."""
+    letters: Table | None = None
+    """Regions, with their ``word`` and ``line``, where the lines were built from them."""
 
     def keep_lines(self, ops: Primitives, wanted: Array, name: str) -> Text:
         """The wanted lines, with their words and letters."""
         line = renumber(ops, wanted)
         words = self.words.assign(line=line[self.words["line"]])
-        word = renumber(ops, words["line"] >= 0)
-        letters = self.letters.assign(line=line[self.letters["line"]], word=word[self.letters["word"]])
-        return Text(
-            keep(ops, self.lines, wanted, f"{name} lines"),
-            keep(ops, words, words["line"] >= 0, f"{name} words"),
-            keep(ops, letters, letters["line"] >= 0, f"{name} letters"),
-        )
+        if (letters := self.letters) is not None:
+            word = renumber(ops, words["line"] >= 0)
+            letters = letters.assign(line=line[letters["line"]], word=word[letters["word"]])
+            letters = keep(ops, letters, letters["line"] >= 0, f"{name} letters")
+        lines = keep(ops, self.lines, wanted, f"{name} lines")
+        return Text(lines, keep(ops, words, words["line"] >= 0, f"{name} words"), letters)

@@ -26,21 +26,21 @@ from gpudetect.validate import describe_lines
 LETTERS = Layer(
     "classification",
     {"pseudo-zernike": {"degree": 6}, "fourier": {"points": 30}, "polar": {"size": 30}},
-    threshold=-0.3,
+    threshold=-0.9,
     late_fusion=True,
 )
 SETTINGS = Settings(
     Tmms(window=9, p=(4, 5), weak=16, strong=32, merge_area=400),
-    Filters(width=(2, 160), height=(8, 96), min_area=16, dilation=1, max_crowd=80, isolation=1.0),
+    Filters(width=(2, 160), height=(10, 128), min_area=16, dilation=1, max_crowd=200, isolation=1.0),
     (LETTERS,),
-    Rules(),
-    validation={"hog": {"bins": 10}, "letters": {}},
-    threshold=0.3,
+    Rules(gap_per_height=0.19, margin=0.03),
+    validation={"hog": {"bins": 10}, "letters": {}, "confidence": {}},
+    threshold=0.45,
 )
 SETS = ("icdar2003", "no-text")
 """The folders that the shipped weights are fitted on."""
 
-_SAMPLES_A_CLASS = 5000
+_SAMPLES_A_CLASS = 7000
 _FOLDS = 4
 _CPU = NumpyBackend()
 

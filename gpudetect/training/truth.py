@@ -15,8 +15,9 @@ from gpudetect.geometry import COS, HEIGHT, LENGTH, SIN
 if TYPE_CHECKING:
     from gpudetect.evaluation.datasets import Sample
 
-WORD, LINE, LOOSE, IGNORE = range(4)
-"""What a box is: one tight word; a tight line of unknown words; roomy; or not to be learnt."""
+DRAWN, WORD, LINE, LOOSE, IGNORE = range(5)
+"""What a box is, from the most to the least informative: a synthetic word, a photographed word,
+a line of unknown words, a roomy box round text, or something not to be learnt from."""
 
 
 @dataclass(frozen=True)

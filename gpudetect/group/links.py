@@ -1,0 +1,111 @@
+"""Learned links between regions, and the straight chains that they form, at any angle."""
+
+from __future__ import annotations
+
+from gpudetect import geometry, pose
+from gpudetect.backend.protocol import DARK, Primitives
+from gpudetect.classifiers import Classifier, probability
+from gpudetect.describe.letters import perimeter
+from gpudetect.describe.regions import Regions
+from gpudetect.geometry import COS, HEIGHT, LENGTH, SIN, X, Y
+from gpudetect.relations import aggregate, best_by, clusters, keep, take
+from gpudetect.settings import Learned
+from gpudetect.table import Array, Table
+
+_TRUST_IN_POSES = 1.0
+"""The weight of the poses' own directions against their positions, in heights squared."""
+
+
+def link(regions: Regions, settings: Learned, classifier: Classifier) -> Table:
+    """Chains of linked regions, across levels and channels: a ``rect`` and a ``plane`` to read."""
+    ops = regions.ops
+    pairs, features = candidates(regions, settings.reach)
+    linked = classifier(ops, features) > settings.link
+    chain, chains = clusters(ops, regions.table, pairs, linked, "chains")
+    chains = _fit(regions, chain, chains)
+    return keep(ops, chains, chains["evidence"] >= settings.evidence, "strong chains")
+
+
+def segments(regions: Regions) -> Array:
+    """The poses, each as long as its region is in its direction."""
+    rect = regions.xp.array(regions.table["pose"])
+    rect[:, LENGTH] = 2 * regions.reach(rect[:, COS], rect[:, SIN])
+    return rect
+
+
+def candidates(regions: Regions, reach: float) -> tuple[Table, Array]:
+    """Pairs that might be of one line, the surer region as ``a``, and their (P, 16) features."""
+    ops, xp, table = regions.ops, regions.xp, regions.table
+    rect, score = segments(regions), table["score"]
+    searched = geometry.grown(xp, rect, rect[:, HEIGHT] * reach / 2, -rect[:, HEIGHT] / 5)
+    pairs = ops.neighbours(geometry.bounds(xp, searched), table["frame"], table.count, "links")
+    swap = score[pairs["a"]] < score[pairs["b"]]
+    a, b = xp.where(swap, pairs["b"], pairs["a"]), xp.where(swap, pairs["a"], pairs["b"])
+
+    area = xp.maximum(table["area"], 1)
+    stroke = area * table["scale"] / xp.maximum(perimeter(regions), 1)
+    looks = xp.stack([rect[:, HEIGHT], stroke, table["contrast"] / area], axis=1)
+    looks = xp.log(looks.astype(xp.float32) + 0.01)
+    one, other = rect[a], rect[b]
+    unit = xp.maximum(xp.sqrt(one[:, HEIGHT] * other[:, HEIGHT]), 1)
+    (u, v), (_, v_back) = geometry.offsets(other, one), geometry.offsets(one, other)
+    cos = one[:, COS] * other[:, COS] + one[:, SIN] * other[:, SIN]
+    channel = regions.pyramid.facts["channel"][table["plane"]]
+    columns = [
+        xp.abs(u) / unit,
+        xp.abs(v) / unit,
+        xp.abs(v_back) / unit,
+        xp.abs(v - xp.sign(cos) * v_back) / unit,
+        (xp.abs(u) - (one[:, LENGTH] + other[:, LENGTH]) / 2) / unit,
+        xp.sqrt(xp.maximum(1 - cos * cos, 0)),
+        xp.abs(one[:, SIN]),
+        xp.abs(other[:, SIN]),
+        xp.abs(one[:, Y] - other[:, Y]) / unit,
+        xp.clip(score[a], -6, 6),
+        xp.clip(score[b], -6, 6),
+        (channel[a] == channel[b]).astype(xp.float32),
+        (table["polarity"][a] == table["polarity"][b]).astype(xp.float32),
+    ]
+    features = xp.concatenate([xp.stack(columns, axis=1), looks[a] - looks[b]], axis=1)
+    return Table({"a": a, "b": b}, pairs.count), features
+
+
+def _fit(regions: Regions, chain: Array, chains: Table) -> Table:
+    """The rectangle through each chain's poses, weighted by their probabilities."""
+    ops, xp, table = regions.ops, regions.xp, regions.table
+    rect, weight = segments(regions), probability(ops, table["score"])
+    origin = rect[chains["first"]]
+    unit = xp.maximum(origin[:, HEIGHT], 1)
+    x, y = ((rect[:, axis] - origin[chain, axis]) / unit[chain] for axis in (X, Y))
+    size = rect[:, HEIGHT] / unit[chain]
+    trust, cos, sin = _TRUST_IN_POSES * size * size, rect[:, COS], rect[:, SIN]
+    moments = [xp.ones_like(x), x, y, size, x * x - y * y + trust * (cos * cos - sin * sin)]
+    moments += [x * y + trust * cos * sin, weight]
+    weighted = xp.stack(moments, axis=1) * weight[:, None]
+    sums = aggregate(ops, "sum", weighted, chain, table.count, chains.capacity)
+    evidence = sums[:, 0]
+    _, x, y, size, stretch, shear, sureness = (sums / xp.maximum(evidence, 1e-3)[:, None]).T
+    angle = xp.arctan2(2 * (shear - x * y), stretch - x * x + y * y) / 2
+    height = xp.maximum(size * unit, 1)
+    centre = origin[:, X] + x * unit, origin[:, Y] + y * unit
+    axis = geometry.rectangles(xp, *centre, height, height, *pose.direction(xp, angle))
+
+    along = geometry.offsets(rect, axis[chain])[0]
+    ends = xp.stack([rect[:, LENGTH] / 2 - along, rect[:, LENGTH] / 2 + along], axis=1)
+    ends = xp.maximum(aggregate(ops, "max", ends, chain, table.count, chains.capacity), 0)
+    box = xp.stack([-ends[:, 0], -height / 2, ends[:, 1], height / 2], axis=1)
+    source = _source(ops, regions, weight, chain, chains)
+    return take(table.only("frame", "plane", "polarity"), source, chains.count).assign(
+        rect=geometry.within(xp, axis, box), evidence=evidence, sureness=sureness
+    )
+
+
+def _source(ops: Primitives, regions: Regions, weight: Array, chain: Array, chains: Table) -> Array:
+    """A region of each chain in the channel and polarity where the chain shows best."""
+    xp, table, pyramid = ops.xp, regions.table, regions.pyramid
+    channel = pyramid.facts["channel"][table["plane"]]
+    views = 2 * len(pyramid.planes.channels)
+    view = chain * views + 2 * channel + (table["polarity"] == DARK)
+    strength = weight * xp.sqrt(table["contrast"] / xp.maximum(table["area"], 1))
+    votes = aggregate(ops, "sum", strength, view, table.count, chains.capacity * views)
+    return best_by(ops, votes[view], chain, table.count, chains.capacity)

@@ -1,0 +1,137 @@
+"""Reading strips: where the text is, where its words end, and how high each is.
+
+Three small models look at the window round a column. ``text`` says whether it is in a line,
+``gaps`` whether it is between two words, and ``edges`` how far its word's four sides are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from gpudetect import geometry
+from gpudetect.backend.protocol import Primitives
+from gpudetect.classifiers import Classifier, probability
+from gpudetect.geometry import COS, HEIGHT, LENGTH, SIN
+from gpudetect.group.strips import COLUMNS_A_HEIGHT, Strips
+from gpudetect.group.text import Text
+from gpudetect.relations import aggregate, keep, mean_by, previous, stretches, take
+from gpudetect.settings import Learned
+from gpudetect.table import Array, Table
+
+SIGHT = 0.75
+"""The farthest, in heights, that ``edges`` reports a word's end to be."""
+_STIFFNESS = 0.7
+"""Holds a short line to its chain's direction: a prior variance along it, in heights squared."""
+
+
+def read(strips: Strips, settings: Learned, classifiers: Mapping[str, Classifier]) -> Text:
+    """The lines and words along the strips."""
+    ops, xp, columns = strips.ops, strips.ops.xp, strips.columns
+    windows = strips.windows(columns)
+    odds = _smoothed(ops, columns, classifiers["text"](ops, windows))
+    columns = columns.assign(odds=odds, window=windows)
+    columns = keep(ops, columns, odds > settings.text, "text columns")
+    skipped = columns["cell"] - previous(ops, columns["cell"]) - 1
+    columns = columns.assign(
+        run=xp.cumsum(skipped > settings.bridge * COLUMNS_A_HEIGHT),
+        gap=classifiers["gaps"](ops, columns["window"]),
+        edges=classifiers["edges"](ops, columns["window"]),
+    ).without("window")
+    columns = keep(ops, columns, columns["gap"] <= settings.gap, "word columns")
+
+    adjacent = columns["cell"] == previous(ops, columns["cell"]) + 1
+    word, words = stretches(ops, columns, ~adjacent, "words")
+    run = columns["run"] + columns["chain"]
+    line, lines = stretches(ops, columns, run != previous(ops, run), "lines")
+    chains = take(strips.chains, columns["chain"][lines["first"]], lines.count)
+    word_line = line[words["first"]]
+
+    slope = _slope(ops, columns, line, lines.capacity)
+    boxes = _word_boxes(ops, columns, word, words.capacity, slope[line])
+    outward = xp.concatenate([-boxes[:, :2], boxes[:, 2:]], axis=1)
+    outward = xp.clip(aggregate(ops, "max", outward, word_line, words.count, lines.capacity), -1e5, 1e5)
+    line_boxes = xp.concatenate([-outward[:, :2], outward[:, 2:]], axis=1)
+    axis = _turned(xp, chains["rect"], slope)
+    rect = _placed(xp, axis, line_boxes, settings.line_margin)
+    weight = probability(ops, columns["odds"])
+    covered = aggregate(ops, "sum", weight, line, columns.count, lines.capacity)
+    lines = chains.only("frame", "plane", "polarity").assign(
+        rect=rect,
+        evidence=covered * axis[:, HEIGHT] ** 1.5,
+        summary=summary(strips, columns, line, chains, rect),
+    )
+    rect = _placed(xp, axis[word_line], boxes, settings.word_margin)
+    return Text(lines, Table({"line": word_line, "rect": rect}, words.count))
+
+
+def summary(strips: Strips, columns: Table, line: Array, chains: Table, rect: Array) -> Array:
+    """(N, 12): each line's column scores, steadiness, shape, and its chain's evidence."""
+    ops, xp, size = strips.ops, strips.ops.xp, chains.capacity
+    odds, edges = xp.clip(columns["odds"], -8, 8), columns["edges"]
+    middle = (edges[:, 1] + edges[:, 3]) / 2
+    values = [odds, probability(ops, odds), middle, middle * middle, edges[:, 3] - edges[:, 1]]
+    means = mean_by(ops, xp.stack(values, axis=1), line, columns.count, size)
+    peak = xp.maximum(aggregate(ops, "max", odds, line, columns.count, size), -8)
+    length, height = xp.maximum(rect[:, LENGTH], 1), xp.maximum(rect[:, HEIGHT], 1)
+    whole = xp.maximum(chains["rect"][:, LENGTH], height)
+    parts = [
+        means[:, 0],
+        means[:, 1],
+        peak,
+        xp.sqrt(xp.maximum(means[:, 3] - means[:, 2] * means[:, 2], 0)),
+        xp.abs(means[:, 2]),
+        means[:, 4],
+        xp.log(length / height),
+        xp.log(height),
+        xp.abs(rect[:, SIN]),
+        xp.log(length / whole),
+        xp.log(xp.maximum(chains["evidence"], 0.1) * height / whole),
+        chains["sureness"],
+    ]
+    return xp.stack(parts, axis=1)
+
+
+def _smoothed(ops: Primitives, columns: Table, odds: Array) -> Array:
+    """A (1, 2, 1) filter along each strip."""
+    xp, cell = ops.xp, columns["cell"]
+    steps = xp.where(cell[1:] == cell[:-1] + 1, odds[1:] - odds[:-1], 0) / 4
+    smooth = xp.array(odds)
+    smooth[:-1] += steps
+    smooth[1:] -= steps
+    return smooth
+
+
+def _slope(ops: Primitives, columns: Table, line: Array, size: int) -> Array:
+    """How each line's middle runs across its strip, by least squares."""
+    u, v = columns["u"], (columns["edges"][:, 1] + columns["edges"][:, 3]) / 2
+    u = u - mean_by(ops, u[:, None], line, columns.count, size)[line, 0]
+    means = mean_by(ops, ops.xp.stack([u * v, u * u], axis=1), line, columns.count, size)
+    return means[:, 0] / (means[:, 1] + _STIFFNESS)
+
+
+def _word_boxes(ops: Primitives, columns: Table, word: Array, size: int, slope: Array) -> Array:
+    """(size, 4) boxes in heights, about the strip's centre and with its slope taken out."""
+    xp, u, edges = ops.xp, columns["u"], columns["edges"]
+    ends = aggregate(ops, "max", xp.stack([-u, u], axis=1), word, columns.count, size)
+    ends = xp.clip(ends, -1e5, 1e5)[word]
+    # Only the two columns at each end of a word can see that end.
+    near, weight = 1.5 / COLUMNS_A_HEIGHT, probability(ops, columns["odds"])
+    weights = xp.stack([u + ends[:, 0] < near, weight, ends[:, 1] - u < near, weight], axis=1)
+    weights = weights.astype(xp.float32)
+    sides = edges + xp.stack([u, -slope * u, u, -slope * u], axis=1)
+    sums = aggregate(ops, "sum", xp.concatenate([sides * weights, weights], axis=1), word, columns.count, size)
+    boxes = sums[:, :4] / xp.maximum(sums[:, 4:], 1e-3)
+    return xp.concatenate([boxes[:, :2], xp.maximum(boxes[:, 2:], boxes[:, :2] + 0.1)], axis=1)
+
+
+def _turned(xp: Array, rect: Array, slope: Array) -> Array:
+    norm = xp.sqrt(1 + slope * slope)
+    out = xp.array(rect)
+    out[:, COS] = (rect[:, COS] - slope * rect[:, SIN]) / norm
+    out[:, SIN] = (rect[:, SIN] + slope * rect[:, COS]) / norm
+    return out
+
+
+def _placed(xp: Array, axis: Array, boxes: Array, margin: tuple[float, float]) -> Array:
+    rect = geometry.within(xp, axis, boxes * axis[:, HEIGHT, None])
+    return geometry.grown(xp, rect, margin[0] * rect[:, HEIGHT], margin[1] * rect[:, HEIGHT])

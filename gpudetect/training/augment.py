@@ -1,0 +1,61 @@
+"""Variations of a photograph: another view of it, through a worse camera."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from gpudetect.geometry import HEIGHT
+from gpudetect.training.truth import IGNORE, Truth
+
+_MAX_SIDE = 1024
+_LEAST_HEIGHT = 7.5
+
+
+def another_view(
+    rng: np.random.Generator, pixels: np.ndarray, truth: Truth
+) -> tuple[np.ndarray, Truth]:
+    """The picture scaled, stretched, turned, perhaps mirrored, and cut to a bounded size."""
+    heights = truth.rects[truth.kind != IGNORE, HEIGHT]
+    typical = np.median(heights) if len(heights) else 30
+    scale = np.exp(rng.uniform(np.log(np.clip(14 / typical, 0.3, 0.8)), np.log(1.4)))
+    stretch = np.exp(rng.normal(0, 0.12))
+    size = np.maximum(np.rint(np.array(pixels.shape[1::-1]) * scale * (stretch, 1)), 1).astype(int)
+    truth = truth.warped(np.diag([*(size / pixels.shape[1::-1]), 1]))
+    pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if scale < 0.7 else cv2.INTER_LINEAR)
+
+    angle = rng.choice([0, rng.normal(0, 8), rng.uniform(-90, 90)], p=[0.4, 0.45, 0.15])
+    turn = cv2.getRotationMatrix2D((0, 0), angle, 1)[:, :2]
+    if rng.random() < 0.25:
+        turn = turn * (-1, 1)
+    whole = np.ceil(np.abs(turn) @ size).astype(int)
+    window = np.minimum(whole, _MAX_SIDE)
+    centre = whole / 2
+    if len(heights):  # Text is rare, so the window is put on some.
+        focus = rng.choice(truth.quads[truth.kind != IGNORE]).mean(axis=0)
+        centre = centre + turn @ (focus - size / 2)
+    corner = np.rint(np.clip(centre + rng.uniform(-0.8, -0.2, 2) * window, 0, whole - window))
+    shift = whole / 2 - corner - turn @ (size / 2)
+    on_indices = np.column_stack([turn, shift + turn @ (0.5, 0.5) - 0.5])
+    pixels = cv2.warpAffine(pixels, on_indices, window, borderValue=cv2.mean(pixels))
+    truth = truth.warped(np.vstack([np.column_stack([turn, shift]), (0, 0, 1)]))
+    too_small = truth.rects[:, HEIGHT] < _LEAST_HEIGHT
+    return pixels, replace(truth, kind=np.where(too_small, IGNORE, truth.kind))
+
+
+def worse_camera(rng: np.random.Generator, pixels: np.ndarray) -> bytes:
+    """The picture as a JPEG file, with other colours and tones, and at times blur and noise."""
+    if rng.random() < 0.3:
+        pixels = np.ascontiguousarray(pixels[:, :, rng.permutation(3)])
+    if rng.random() < 0.2:
+        pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.4, 1.1))
+    gain = min(rng.uniform(0.5, 1.5), 1)
+    tones = np.linspace(0, 1, 256) ** np.exp(rng.normal(0, 0.2)) * gain + rng.uniform(0, 1 - gain)
+    pixels = cv2.LUT(pixels, np.rint(255 * tones).astype(np.uint8))
+    if rng.random() < 0.25:
+        noise = rng.standard_normal(pixels.shape[:2], np.float32) * rng.uniform(1, 5)
+        pixels = np.clip(pixels + noise[:, :, None], 0, 255).astype(np.uint8)
+    quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(55, 96))]
+    return cv2.imencode(".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), quality)[1].tobytes()

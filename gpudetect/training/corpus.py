@@ -1,0 +1,86 @@
+"""The pictures that a model learns from, and the gathering of examples from them on every core."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from gpudetect.io import load_frame
+from gpudetect.training.augment import another_view, worse_camera
+from gpudetect.training.synthetic.fonts import Fonts
+from gpudetect.training.synthetic.painting import paint
+from gpudetect.training.truth import Truth
+
+Item, Result = TypeVar("Item"), TypeVar("Result")
+Examples = dict[str, np.ndarray]
+Progress = Callable[[str, int, int], None]
+"""Told what is being done, how much of it is finished, and how much there is."""
+
+_CHUNK = 16
+_SHARE_PAINTED = 0.6
+
+
+class Picture(NamedTuple):
+    """An image file, or its bytes, with its truth."""
+
+    image: Path | bytes
+    truth: Truth
+
+
+def variations(
+    photographs: Sequence[Picture], fonts: tuple[Path, ...], seed: int, progress: Progress
+) -> list[Picture]:
+    """A new view of each photograph, with synthetic text on some if there are fonts."""
+    return list(_each(partial(_vary, fonts), photographs, seed, "varying photographs", progress))
+
+
+def gather(
+    task: str,
+    examples_of: Callable[[np.random.Generator, Picture], Examples],
+    pictures: Sequence[Picture],
+    seed: int,
+    progress: Progress,
+) -> Examples:
+    """The examples of every picture, end to end."""
+    found = list(_each(examples_of, pictures, seed, task, progress))
+    return {name: np.concatenate([part.pop(name) for part in found]) for name in list(found[0])}
+
+
+def _each(
+    work: Callable[[np.random.Generator, Item], Result],
+    items: Sequence[Item],
+    seed: int,
+    task: str,
+    progress: Progress,
+) -> Iterator[Result]:
+    """Each item has a generator of its own, so the results do not depend on the cores."""
+    starts = range(0, len(items), _CHUNK)
+    jobs = (delayed(_chunk)(work, items[start : start + _CHUNK], seed, start) for start in starts)
+    parallel = Parallel(-1 if len(items) > 4 * _CHUNK else 1, return_as="generator", max_nbytes=None)
+    for start, results in zip(starts, parallel(jobs), strict=True):
+        progress(task, start + len(results), len(items))
+        yield from results
+
+
+def _chunk(
+    work: Callable[[np.random.Generator, Item], Result], items: Sequence[Item], seed: int, start: int
+) -> list[Result]:
+    return [work(np.random.default_rng([seed, n]), item) for n, item in enumerate(items, start)]
+
+
+def _vary(fonts: tuple[Path, ...], rng: np.random.Generator, photograph: Picture) -> Picture:
+    pixels = load_frame(photograph.image).pixels
+    if pixels.ndim == 2:
+        pixels = np.repeat(pixels[:, :, None], 3, axis=2)
+    pixels, truth = another_view(rng, pixels, photograph.truth)
+    if fonts and rng.random() < _SHARE_PAINTED:
+        truth = paint(rng, pixels, truth, fonts_under(fonts), int(rng.integers(2, 7)))[0]
+    return Picture(worse_camera(rng, pixels), truth)
+
+
+fonts_under = cache(Fonts.find)

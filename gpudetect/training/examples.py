@@ -1,0 +1,136 @@
+"""Examples for each of ``scene``'s classifiers, from one picture and the stages before it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gpudetect import geometry, pose
+from gpudetect.backend.cpu import NumpyBackend
+from gpudetect.classify import side_by_side
+from gpudetect.describe import describe
+from gpudetect.describe.regions import Regions
+from gpudetect.geometry import COS, HEIGHT, LENGTH, SIN
+from gpudetect.group import characters, links
+from gpudetect.group.strips import Strips
+from gpudetect.io import load_frame
+from gpudetect.model import Model
+from gpudetect.pipeline import Pipeline
+from gpudetect.relations import keep
+from gpudetect.settings import Learned
+from gpudetect.training import targets
+from gpudetect.training.corpus import Examples, Picture
+from gpudetect.training.labels import BACKGROUND, TEXT, UNKNOWN
+from gpudetect.training.truth import DRAWN, LINE, WORD, Truth
+from gpudetect.validate import describe_lines
+
+CPU = NumpyBackend()
+
+
+def regions(model: Model, depth: int, rng: np.random.Generator, picture: Picture) -> Examples:
+    """For layer ``depth`` of the cascade, and for its change of pose where ``posed``."""
+    truth, found = picture.truth, _filtered(model, picture)
+    found = found.of(found.table.assign(**targets.regions_in(found, truth)._asdict()))
+    for layer in model.settings.layers[:depth]:
+        found = Pipeline(model).classify(found, layer)
+    judged = targets.Judged(found.table["label"], found.table["box"])
+    found = found.of(keep(CPU, found.table, _quota(rng, judged, truth, 30, 20, 80), "examples"))
+    x = side_by_side(CPU, list(describe(found, model.settings.layers[depth].descriptors).values()))
+    text = found.table["label"] == TEXT
+    box, change, posed = found.table["box"][text], np.zeros((len(x), 5)), text.copy()
+    change[text] = pose.change_to(np, pose.of(np, found.table)[text], truth.rects[box])
+    posed[text] = truth.kind[box] <= LINE
+    return {"x": x.astype(np.float16), "y": text, "change": change, "posed": posed}
+
+
+def pairs(model: Model, rng: np.random.Generator, picture: Picture) -> Examples:
+    """For ``links``."""
+    truth, found = picture.truth, _filtered(model, picture)
+    found = found.of(found.table.assign(**targets.regions_in(found, truth)._asdict()))
+    found = Pipeline(model).cascade(found)
+    candidates, x = links.candidates(found, _learned(model).reach)
+    judged = targets.Judged(found.table["label"], found.table["box"])
+    label = targets.pairs_in(judged, found.table["pose"], candidates["a"], candidates["b"], truth)
+    chosen = _at_most(rng, label != UNKNOWN, 200)
+    return {"x": x[chosen], "y": label[chosen] == TEXT}
+
+
+def columns(model: Model, rng: np.random.Generator, picture: Picture) -> Examples:
+    """For ``text``, and where ``in_words`` for ``gaps`` and ``edges``."""
+    truth, settings = picture.truth, _learned(model)
+    found = Pipeline(model).cascade(_filtered(model, picture))
+    chains = links.link(found, settings, model.classifiers["links"])
+    # Chains are placed better on pictures that were learnt from than they will be on others.
+    chains = chains.assign(rect=_shaken(rng, chains["rect"]))
+    strips = Strips(found.pyramid, chains, settings.extension)
+    axis, u = chains["rect"][strips.columns["chain"]], strips.columns["u"]
+    half = np.full_like(u, 0.5)
+    box = np.column_stack([u - half, -half, u + half, half]) * axis[:, HEIGHT, None]
+    on_chain = np.abs(u) * axis[:, HEIGHT] < axis[:, LENGTH] / 2
+    wanted = targets.columns_in(geometry.within(np, axis, box), on_chain, truth)
+    chosen = _quota(rng, wanted.text, truth, 50, 35, 90)
+    x = strips.windows(keep(CPU, strips.columns, chosen, "examples"))
+    text = wanted.text.label[chosen] == TEXT
+    in_words = text.copy()
+    in_words[text] = truth.kind[wanted.text.box[chosen][text]] <= WORD
+    gap, edges = wanted.gap[chosen], wanted.edges[chosen]
+    return {"x": x.astype(np.float16), "y": text, "in_words": in_words, "gap": gap, "edges": edges}
+
+
+def lines(model: Model, _rng: np.random.Generator, picture: Picture) -> Examples:
+    """For ``validation``."""
+    pipeline = Pipeline(model)
+    found = pipeline.cascade(_filtered(model, picture))
+    text = pipeline.group(found)
+    label = targets.lines_in(text.lines["rect"], picture.truth)
+    x = describe_lines(found, text, model.settings.validation)
+    return {"x": x[label != UNKNOWN], "y": label[label != UNKNOWN] == TEXT}
+
+
+def parts(model: Model, _rng: np.random.Generator, picture: Picture) -> Examples:
+    """For ``parts``, from synthetic text: only there are characters known."""
+    pipeline, every = Pipeline(model, model.settings.threshold), _filtered(model, picture)
+    found = pipeline.cascade(every)
+    table = characters.parts_of(every, pipeline.validate(found, pipeline.group(found)))
+    candidates, x = characters.candidates(every.of(table))
+    owner = targets.characters_of(geometry.within(np, table["axis"], table["box"]), picture.truth)
+    a, b = owner[candidates["a"]], owner[candidates["b"]]
+    known = (a >= 0) & (b >= 0)
+    return {"x": x[known].astype(np.float16), "y": (a == b)[known]}
+
+
+def _filtered(model: Model, picture: Picture) -> Regions:
+    pipeline = Pipeline(model)
+    return pipeline.filter(pipeline.segment(CPU, [load_frame(picture.image)]))
+
+
+def _learned(model: Model) -> Learned:
+    assert isinstance(model.settings.group, Learned)
+    return model.settings.group
+
+
+def _quota(
+    rng: np.random.Generator, judged: targets.Judged, truth: Truth, real: int, drawn: int, rest: int
+) -> np.ndarray:
+    """At most so many photographed, synthetic and background examples."""
+    text = judged.label == TEXT
+    synthetic = text.copy()
+    synthetic[text] = truth.kind[judged.box[text]] == DRAWN
+    background = _at_most(rng, judged.label == BACKGROUND, rest)
+    return _at_most(rng, text & ~synthetic, real) | _at_most(rng, synthetic, drawn) | background
+
+
+def _at_most(rng: np.random.Generator, wanted: np.ndarray, most: int) -> np.ndarray:
+    chosen = np.zeros_like(wanted)
+    chosen[rng.permutation(np.flatnonzero(wanted))[:most]] = True
+    return chosen
+
+
+def _shaken(rng: np.random.Generator, rect: np.ndarray) -> np.ndarray:
+    shift, growth, turn = rng.standard_normal((3, len(rect)))
+    length, height = rect[:, LENGTH], rect[:, HEIGHT]
+    middle, half = 0.06 * shift * height, np.exp(0.08 * growth) * height / 2
+    box = np.column_stack([-length / 2, middle - half, length / 2, middle + half])
+    rect = geometry.within(np, rect, box)
+    angle = np.arctan2(rect[:, SIN], rect[:, COS]) + 0.12 * turn * height / (length + height)
+    rect[:, COS], rect[:, SIN] = pose.direction(np, angle)
+    return rect

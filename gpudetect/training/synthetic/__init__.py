@@ -1,0 +1,1 @@
+"""Synthetic text: invented words, set in real typefaces and laid on photographs."""

@@ -1,0 +1,130 @@
+"""Laying blocks of text on a photograph: in perspective, on a sign or straight on the scene."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from gpudetect.geometry import HEIGHT
+from gpudetect.planes import CHANNELS
+from gpudetect.training.synthetic.fonts import Fonts
+from gpudetect.training.synthetic.typesetting import Block, typeset
+from gpudetect.training.truth import Truth
+
+_LUMA = np.array(CHANNELS["grey"].weights) / 256
+_PLACES_TRIED = 6
+
+
+def paint(
+    rng: np.random.Generator, pixels: np.ndarray, truth: Truth, fonts: Fonts, blocks: int
+) -> tuple[Truth, np.ndarray]:
+    """Paint up to ``blocks`` blocks on the free parts of an RGB picture, in place.
+
+    Returns the picture's new truth, and an (H, W) bool mask of the ink.
+    """
+    ink = np.zeros(pixels.shape[:2], bool)
+    taken = [(*quad.min(axis=0), *quad.max(axis=0)) for quad in truth.quads]
+    for _ in range(blocks):
+        block = typeset(rng, fonts)
+        height = block.smallest + rng.lognormal(np.log(15), 0.9)
+        homography, size = _perspective(rng, block, height)
+        if (place := _free_place(rng, size, pixels.shape[1::-1], taken)) is None:
+            continue
+        (x, y), (w, h) = place, size
+        taken.append((x, y, x + w, y + h))
+        coverage = _apply(rng, pixels[y : y + h, x : x + w], block, homography, height)
+        ink[y : y + h, x : x + w] = coverage > 0.5
+        truth += block.truth.warped(np.array([[1, 0, x], [0, 1, y], [0, 0, 1]]) @ homography)
+    return truth, ink
+
+
+def _perspective(
+    rng: np.random.Generator, block: Block, height: float
+) -> tuple[np.ndarray, tuple[int, int]]:
+    """A view of the sheet in which its lines have about this height, and the view's size."""
+    rows, columns = block.ink.shape
+    angle = rng.choice(
+        [rng.normal(0, 0.04), rng.normal(0, 0.25), rng.uniform(-1.6, 1.6)], p=[0.55, 0.3, 0.15]
+    )
+    scale = height / np.median(block.truth.rects[:, HEIGHT])
+    squeeze, shear = np.exp(rng.uniform(-0.55, 0.2)), rng.normal(0, 0.1)
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    homography = np.eye(3)
+    homography[:2, :2] = scale * turn @ [[squeeze, shear], [0, 1]]
+    homography[2, :2] = np.clip(rng.normal(0, 0.12, 2), -0.3, 0.3) / max(rows, columns)
+    homography = homography @ [[1, 0, -columns / 2], [0, 1, -rows / 2], [0, 0, 1]]
+    sheet = np.array([[[0, 0], [columns, 0], [columns, rows], [0, rows]]], np.float64)
+    seen = cv2.perspectiveTransform(sheet, homography)[0]
+    left, top = seen.min(axis=0) - 2
+    width, depth = np.ceil(np.ptp(seen, axis=0)).astype(int) + 4
+    return np.array([[1, 0, -left], [0, 1, -top], [0, 0, 1]]) @ homography, (width, depth)
+
+
+def _free_place(
+    rng: np.random.Generator, size: tuple[int, int], room: tuple[int, ...], taken: list[tuple]
+) -> tuple[int, int] | None:
+    slack = np.subtract(room, size)
+    boxes = np.reshape(taken, (-1, 4))
+    for _ in range(_PLACES_TRIED if slack.min() > 0 else 0):
+        corner = rng.integers(slack)
+        if not ((corner < boxes[:, 2:] + 8) & (corner + size > boxes[:, :2] - 8)).all(axis=1).any():
+            return int(corner[0]), int(corner[1])
+    return None
+
+
+def _apply(
+    rng: np.random.Generator, window: np.ndarray, block: Block, homography: np.ndarray, height: float
+) -> np.ndarray:
+    """Blend the block into the window, and return the coverage of its ink."""
+    shrink = np.median(block.truth.rects[:, HEIGHT]) / height
+    half_pixel = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])
+    on_indices = np.linalg.inv(half_pixel) @ homography @ half_pixel
+
+    def view(sheet: np.ndarray) -> np.ndarray:
+        smooth = cv2.GaussianBlur(sheet, (0, 0), 0.4 * shrink) if shrink > 1.2 else sheet
+        seen = cv2.warpPerspective(smooth, on_indices, window.shape[1::-1])
+        return seen.astype(np.float32)[:, :, None] / 255
+
+    scene = window.astype(np.float32)
+    mean, deviation = (part.ravel() for part in cv2.meanStdDev(window))
+    on_sign = deviation.mean() > 35 or rng.random() < 0.45
+    ground = _colour(rng) if on_sign else mean
+    colour = _legible_on(rng, ground, 25 + (0 if on_sign else 2 * deviation.mean()))
+    painted, panel = scene, view(np.full_like(block.ink, 255))
+    if on_sign:
+        painted = ground.astype(np.float32) + (scene - mean.astype(np.float32)) * rng.uniform(0, 0.12)
+    sheet = block.ink
+    if on_sign and rng.random() < 0.3:
+        sheet = sheet.copy()
+        cv2.rectangle(sheet, (3, 3), (sheet.shape[1] - 4, sheet.shape[0] - 4), 255, 2)
+    if rng.random() < 0.15:
+        reach = int(rng.integers(3, 8))
+        anchor = (0, 0) if rng.random() < 0.5 else (-1, -1)  # a shadow, or an outline
+        rim = view(cv2.dilate(block.ink, np.ones((reach, reach), np.uint8), anchor=anchor))
+        painted = painted + (_legible_on(rng, colour, 40) - painted) * rim
+    light = cv2.resize(rng.normal(1, 0.07, (3, 4)).astype(np.float32), window.shape[1::-1])
+    painted = (painted + (colour - painted) * view(sheet)) * (light[:, :, None] if on_sign else 1)
+    if rng.random() < 0.6:
+        sigma = 0.3 + rng.uniform(0, 0.09) * min(height, 30)
+        blurs = sigma * rng.uniform(0.6, 1.2, 2)
+        painted = cv2.GaussianBlur(painted, (0, 0), blurs[0], sigmaY=blurs[1])
+    window[:] = np.clip(scene + (painted - scene) * panel, 0, 255)
+    return view(block.ink)[:, :, 0]
+
+
+def _colour(rng: np.random.Generator) -> np.ndarray:
+    """Greys, from black to white, as often as hues."""
+    grey = 255 * rng.beta(0.7, 0.7)
+    return np.asarray(grey + (rng.uniform(0, 255, 3) - grey) * rng.choice([0.1, 0.6, 1]), np.float32)
+
+
+def _legible_on(rng: np.random.Generator, ground: np.ndarray, contrast: float) -> np.ndarray:
+    """A colour that differs from the ground in brightness or, now and then, in hue alone."""
+    by_hue = rng.random() < 0.06
+    for _ in range(50):
+        colour = _colour(rng)
+        difference = colour - ground
+        brightness = abs(difference @ _LUMA)
+        if (brightness < 20 and np.ptp(difference) > 70 + contrast) if by_hue else brightness > contrast:
+            return colour
+    return np.full(3, 0 if ground @ _LUMA > 128 else 255, np.float32)

@@ -1,0 +1,61 @@
+"""Invented text of the kinds that signs, plates and containers carry."""
+
+from __future__ import annotations
+
+import string
+from functools import cache
+
+import numpy as np
+
+_CONSONANTS = "bbcccdddffgghhhjkkllllmmmnnnnnpppqrrrrrsssssttttttvwwxyyz"
+_VOWELS = "aaaeeeeiiiooou"
+_LENGTHS = (1, 2, 2, 3, 3, 3, 4, 4, 4, 5, 5, 5, 6, 6, 7, 7, 8, 9, 10, 12)
+
+
+def latin_lines(rng: np.random.Generator, count: int) -> list[str]:
+    """Lines of pronounceable words and the odd number, all in one letter case."""
+    case = (str.upper, str.upper, str.capitalize, str.lower)[rng.integers(4)]
+    lengths = rng.choice([1, 1, 2, 2, 3, 4], count)
+    return [" ".join(case(_word(rng)) for _ in range(length)) for length in lengths]
+
+
+def code(rng: np.random.Generator) -> str:
+    """A registration, or a container's owner, serial number and check digit."""
+    patterns = "AAAA 999999 9", "99A9", "AAA-9999", "AA99 AAA", "9AAA999", "AA 999 AA", "999 9999"
+    alphabets = {"A": string.ascii_uppercase, "9": string.digits}
+    return "".join(_pick(rng, alphabets.get(mark, mark)) for mark in _pick(rng, patterns))
+
+
+def lone_character(rng: np.random.Generator) -> str:
+    """A character that is text even by itself, as I and O are not."""
+    return _pick(rng, "ABCDEFGHKMNPRSWZ23456789")
+
+
+def ideographs(rng: np.random.Generator) -> str:
+    """A line of common Chinese characters, at times mixed with kana."""
+    hanzi, kana = _east_asian()
+    share = 0.5 if rng.random() < 0.2 else 0.0
+    return "".join(_pick(rng, kana if rng.random() < share else hanzi) for _ in range(rng.integers(2, 9)))
+
+
+def _word(rng: np.random.Generator) -> str:
+    length = int(rng.choice(_LENGTHS))
+    if rng.random() < 0.1:
+        digits = "".join(_pick(rng, string.digits) for _ in range(min(length, 6)))
+        return digits + _pick(rng, ("", "", "", "%", ".99", ":30", "-" + digits[::-1]))
+    letters, vowel = [], rng.random() < 0.3
+    for _ in range(length):
+        letters.append(_pick(rng, _VOWELS if vowel else _CONSONANTS))
+        vowel = rng.random() < (0.15 if vowel else 0.7)
+    return "".join(letters)
+
+
+def _pick(rng: np.random.Generator, choices: str | tuple[str, ...]) -> str:
+    return choices[rng.integers(len(choices))]
+
+
+@cache
+def _east_asian() -> tuple[str, str]:
+    """The common characters of GB 2312, and the kana."""
+    codes = bytes(b for row in range(0xB0, 0xD7) for cell in range(0xA1, 0xFF) for b in (row, cell))
+    return codes.decode("gb2312"), "".join(map(chr, [*range(0x3042, 0x3094), *range(0x30A2, 0x30F4)]))
