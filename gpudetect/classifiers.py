@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -21,6 +21,9 @@ class Linear:
     """(D,)"""
     bias: np.ndarray
     """(1,)"""
+
+    def __post_init__(self) -> None:
+        _require_shapes((self.weights, (self.weights.size,)), (self.bias, (1,)))
 
     def __call__(self, ops: Primitives, x: Array) -> Array:
         """(N,) decision values."""
@@ -44,6 +47,10 @@ class Rbf:
     bias: np.ndarray
     """(1,)"""
 
+    def __post_init__(self) -> None:
+        centres, features = self.centres.shape
+        _require_shapes((self.scale, (features,)), (self.weights, (centres,)), (self.bias, (1,)))
+
     @cached_property
     def _prepared(self) -> tuple[np.ndarray, np.ndarray]:
         """An origin among the centres, and a matrix that takes (x, |x|^2, 1) to the exponents."""
@@ -54,6 +61,9 @@ class Rbf:
 
     def __call__(self, ops: Primitives, x: Array) -> Array:
         """(N,) decision values."""
+        return ops.by_rows(partial(self._decide, ops), x)
+
+    def _decide(self, ops: Primitives, x: Array) -> Array:
         xp = ops.xp
         origin, exponents = map(ops.constant, self._prepared)
         weights = ops.constant(self.weights)
@@ -81,6 +91,14 @@ class Perceptron:
     second: np.ndarray
     third: np.ndarray
 
+    def __post_init__(self) -> None:
+        size = self.mean.size
+        _require_shapes((self.mean, (size,)), (self.scale, (size,)))
+        for layer in (self.first, self.second, self.third):
+            _, outputs = layer.shape
+            _require_shapes((layer, (size + 1, outputs)))
+            size = outputs
+
     @cached_property
     def _first_on_raw_features(self) -> np.ndarray:
         weights = self.first[:-1] * self.scale[:, None]
@@ -88,6 +106,9 @@ class Perceptron:
 
     def __call__(self, ops: Primitives, x: Array) -> Array:
         """(N,) outputs, or (N, K) where there are several."""
+        return ops.by_rows(partial(self._forward, ops), x)
+
+    def _forward(self, ops: Primitives, x: Array) -> Array:
         for layer in (self._first_on_raw_features, self.second, self.third):
             matrix = ops.constant(layer)
             x = x @ matrix[:-1]
@@ -99,6 +120,12 @@ class Perceptron:
 
 Classifier = Linear | Rbf | Perceptron
 KINDS: dict[str, type[Classifier]] = {"linear": Linear, "rbf": Rbf, "perceptron": Perceptron}
+
+
+def _require_shapes(*expected: tuple[np.ndarray, tuple[int, ...]]) -> None:
+    for array, shape in expected:
+        if array.shape != shape:
+            raise ValueError(f"weights of shape {array.shape} stand where {shape} is needed")
 
 
 def probability(ops: Primitives, logit: Array) -> Array:

@@ -11,7 +11,10 @@ from gpudetect.table import Array
 
 
 def classify(
-    ops: Primitives, layer: Layer, classifiers: Mapping[str, Classifier], described: dict[str, Array]
+    ops: Primitives,
+    layer: Layer,
+    classifiers: Mapping[str, Classifier],
+    described: dict[str, Array],
 ) -> Array:
     """(N,) decision values from a layer's descriptors (Fabrizio, figure 12)."""
     parts = list(described.values())

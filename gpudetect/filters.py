@@ -60,5 +60,7 @@ def near(
 
 
 def _holds(regions: Table, outer: Array, inner: Array) -> Array:
-    x0, y0, x1, y1 = (regions[side][outer] - regions[side][inner] for side in ("x0", "y0", "x1", "y1"))
+    x0, y0, x1, y1 = (
+        regions[side][outer] - regions[side][inner] for side in ("x0", "y0", "x1", "y1")
+    )
     return (x0 <= 0) & (y0 <= 0) & (x1 >= 0) & (y1 >= 0)

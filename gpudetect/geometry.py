@@ -83,6 +83,15 @@ def grown(xp: Any, rect: Array, along: Array | float, down: Array | float) -> Ar
     return out
 
 
+def sloped(xp: Any, rect: Array, slope: Array) -> Array:
+    """The rectangles turned about their centres, to run downhill by this slope."""
+    norm = xp.sqrt(1 + slope * slope)
+    out = xp.array(rect)
+    out[:, COS] = (rect[:, COS] - slope * rect[:, SIN]) / norm
+    out[:, SIN] = (rect[:, SIN] + slope * rect[:, COS]) / norm
+    return out
+
+
 def fixed_point(xp: Any, *columns: Array) -> Array:
     """Columns of pixel coordinates as the int64 matrix that the sampling primitives take."""
     return xp.rint(xp.stack(columns, axis=1) * float(1 << FIXED_BITS)).astype(xp.int64)

@@ -8,14 +8,17 @@ import zipfile
 import zlib
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
 from gpudetect.classifiers import KINDS, Classifier
-from gpudetect.settings import Settings
+from gpudetect.describe import DESCRIPTORS
+from gpudetect.settings import Learned, Settings
+from gpudetect.validate import LINE_DESCRIPTORS
 
 FORMAT_VERSION = 1
-DEFAULT_MODEL = "fabrizio"
+DEFAULT_MODEL = "scene"
 _SHIPPED = Path(__file__).parent / "models"
 
 
@@ -35,6 +38,19 @@ class Model:
     settings: Settings
     classifiers: dict[str, Classifier]
 
+    def check(self) -> None:
+        """Raise `ValueError` if the settings name a descriptor or classifier that there is not."""
+        settings, needed = self.settings, {"validation"}
+        unknown = set(settings.validation) - set(LINE_DESCRIPTORS)
+        for layer in settings.layers:
+            unknown |= set(layer.descriptors) - set(DESCRIPTORS)
+            parts = [*layer.descriptors] * layer.late_fusion + ["pose"] * layer.pose
+            needed |= {layer.name, *(f"{layer.name}.{part}" for part in parts)}
+        if isinstance(settings.group, Learned):
+            needed |= {"links", "text", "gaps", "edges", "parts", "boxes"}
+        if missing := unknown | needed - set(self.classifiers):
+            raise ValueError(f"it needs {', '.join(sorted(missing))}")
+
     @classmethod
     def load(cls, model: str | os.PathLike[str]) -> Model:
         """Read a shipped model by its name, or any model from its file."""
@@ -50,7 +66,9 @@ class Model:
                         name: _classifier(KINDS[kind], name, arrays)
                         for name, kind in header["classifiers"].items()
                     }
-                    return cls(Settings.from_json(header["settings"]), classifiers)
+                    loaded = cls(Settings.from_json(header["settings"]), classifiers)
+                    loaded.check()
+                    return loaded
         except OSError as error:
             raise ModelError(f"{path}: {error.strerror}") from error
         except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
@@ -60,8 +78,8 @@ class Model:
             f"{FORMAT_VERSION}: upgrade gpudetect"
         )
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model, replacing ``path`` only once it is whole."""
+    def save(self, file: BinaryIO | str | os.PathLike[str]) -> None:
+        """Write the model. Arrays that half precision holds exactly are stored in it."""
         kinds = {kind: name for name, kind in KINDS.items()}
         header = {
             "format": FORMAT_VERSION,
@@ -75,8 +93,7 @@ class Model:
                 with np.errstate(over="ignore"):
                     half = array.astype(np.float16)
                 arrays[f"{name}/{field.name}"] = half if np.array_equal(half, array) else array
-        with open(path, "wb") as file:
-            np.savez_compressed(file, allow_pickle=False, **arrays)
+        np.savez_compressed(file, allow_pickle=False, **arrays)
 
 
 def _classifier(kind: type[Classifier], name: str, arrays: np.lib.npyio.NpzFile) -> Classifier:

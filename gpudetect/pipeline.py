@@ -1,6 +1,6 @@
 """The stages in order: one batch from pixels to tables of lines, words and letters.
 
-    frames → pyramid → segment → label + measure → filter → describe → classify → group → validate
+frames → pyramid → segment → label + measure → filter → describe → classify → group → validate
 """
 
 from __future__ import annotations
@@ -20,6 +20,7 @@ from gpudetect.group.overlaps import unrivalled
 from gpudetect.group.rules import group_by_rules
 from gpudetect.group.strips import Strips
 from gpudetect.group.text import Text
+from gpudetect.group.tighten import tighten
 from gpudetect.group.words import read
 from gpudetect.model import Model
 from gpudetect.planes import Frame
@@ -53,16 +54,19 @@ class Pipeline:
         """Run the stages after the filters."""
         accepted = self.cascade(regions)
         text = self.validate(accepted, self.group(accepted))
-        if text.letters is None:
-            parts = characters.parts_of(regions, text)
-            owner, letters = characters.join(regions.of(parts), self.model.classifiers["parts"])
+        settings, classifiers = self.model.settings.group, self.model.classifiers
+        if isinstance(settings, Rules):
+            words, letters = text.words, text.regions
+            tiles = ink.tiles(regions.of(letters))
+        else:
+            ops, parts = regions.ops, characters.parts_of(regions, text)
+            words = tighten(ops, text.words, parts, classifiers["boxes"], settings.word_margin)
+            owner, letters = characters.join(regions.of(parts), classifiers["parts"])
             tiles = ink.tiles(regions.of(parts))
             tiles = tiles.assign(letter=owner[tiles["letter"]])
-        else:
-            letters, tiles = text.letters, ink.tiles(regions.of(text.letters))
         return {
             "lines": text.lines.only("frame", "rect", "score"),
-            "words": text.words.only("line", "rect"),
+            "words": words.only("line", "rect"),
             "letters": letters.only("word", "rect"),
             "ink": tiles,
         }
@@ -101,7 +105,9 @@ class Pipeline:
         ops = regions.ops
         classifiers, described = self.model.classifiers, describe(regions, layer.descriptors)
         score = classify(ops, layer, classifiers, described)
-        table = regions.table.assign(score=score, **(described if layer.carry or layer.pose else {}))
+        table = regions.table.assign(
+            score=score, **(described if layer.carry or layer.pose else {})
+        )
         table = self._keep(ops, layer.name, table, score > layer.threshold)
         if layer.pose:
             features = side_by_side(ops, [table[name] for name in described])

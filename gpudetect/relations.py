@@ -55,6 +55,15 @@ def mean_by(ops: Primitives, values: Array, group: Array, count: Array, size: in
     return sums[:, :-1] / xp.maximum(sums[:, -1:], 1)
 
 
+def enclosing(ops: Primitives, boxes: Array, group: Array, count: Array, size: int) -> Array:
+    """(size, 4) float32: the box round each group's (N, 4) boxes, or zeros if it has none."""
+    xp = ops.xp
+    outward = xp.concatenate([-boxes[:, :2], boxes[:, 2:]], axis=1)
+    reach = aggregate(ops, "max", outward, group, count, size)
+    reach = xp.where(reach < -_LIMIT, 0, reach)
+    return xp.concatenate([-reach[:, :2], reach[:, 2:]], axis=1)
+
+
 def best_by(ops: Primitives, rank: Array, group: Array, count: Array, size: int) -> Array:
     """(size,) the row of each group with the highest rank, the last of equals. Ranks are 0 to 2**20."""
     xp = ops.xp

@@ -95,12 +95,14 @@ class Learned:
     extension: float = 1.75
     """How far past its outermost regions a line is read."""
     text: float = 0.0
+    word: float = 0.0
+    """A word's columns all score over ``text``, and one of them over this."""
     gap: float = 0.0
     bridge: float = 1.0
     """The longest stretch without text that does not end a line."""
-    word_margin: tuple[float, float] = (0.0, 0.0)
-    line_margin: tuple[float, float] = (0.0, 0.0)
-    """Added to a box at each end, and above and below."""
+    word_margin: float = 0.0
+    line_margin: float = 0.0
+    """Added on each side of a box."""
 
 
 @dataclass(frozen=True)

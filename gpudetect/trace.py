@@ -65,7 +65,9 @@ def trace(backend: Backend, pipeline: Pipeline, frame: Frame) -> Trace:
         quads, kept = quads_of(tables[f"stage {name}"]["rect"]), tables[f"stage {name}"]["kept"]
         lines = "area" not in table.columns
         # Lines are judged several times before any is removed from their table.
-        dropped = ~kept & alive if lines and alive is not None and len(alive) == len(kept) else ~kept
+        dropped = (
+            ~kept & alive if lines and alive is not None and len(alive) == len(kept) else ~kept
+        )
         stages.append(Stage(name, quads[kept], quads[dropped], lines))
         alive = kept if lines else None
     found = assemble(tables, [View(width, height)])[0]

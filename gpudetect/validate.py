@@ -44,8 +44,7 @@ def letter_statistics(regions: Regions, text: Text) -> Array:
 
     Lengths are in heights of the line, and the first four are logarithms.
     """
-    ops, xp, letters, size = regions.ops, regions.xp, text.letters, text.lines.capacity
-    assert letters is not None, "letter statistics need grouping by rules"
+    ops, xp, letters, size = regions.ops, regions.xp, text.regions, text.lines.capacity
     shapes, line = regions.of(letters), letters["line"]
     unit = letters["scale"] / xp.maximum(text.lines["rect"][line, geometry.HEIGHT], 1)
     solidity = measures.solidity(shapes)
@@ -68,9 +67,10 @@ def confidence(regions: Regions, text: Text) -> Array:
 
     The paper's validation does without these.
     """
-    xp, letters, rect = regions.xp, text.letters, text.lines["rect"]
-    assert letters is not None, "letter scores need grouping by rules"
-    score = mean_by(regions.ops, letters["score"][:, None], letters["line"], letters.count, len(rect))
+    xp, letters, rect = regions.xp, text.regions, text.lines["rect"]
+    score = mean_by(
+        regions.ops, letters["score"][:, None], letters["line"], letters.count, len(rect)
+    )
     length, height = xp.log(xp.maximum(rect[:, geometry.LENGTH : geometry.COS], 1)).T
     return xp.stack([score[:, 0], height, length - height], axis=1)
 

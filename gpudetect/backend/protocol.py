@@ -89,8 +89,9 @@ class Primitives(Protocol):
     can remember the capacity that it needs. Array arguments need not be contiguous.
     """
 
-    xp: Any
-    """The array namespace: NumPy or CuPy."""
+    @property
+    def xp(self) -> Any:
+        """The array namespace: NumPy or CuPy."""
 
     def constant(self, array: np.ndarray) -> Array:
         """A long-lived host array that never changes, such as weights. It is uploaded once."""
@@ -100,6 +101,12 @@ class Primitives(Protocol):
 
     def synchronize(self) -> None:
         """Wait for all work so far. Only timing needs this."""
+
+    def by_rows(self, function: Callable[..., Array], *arrays: Array) -> Array:
+        """``function(*arrays)``, where each row of the result depends on that row of each alone.
+
+        The CPU works on blocks of rows that fit its caches, on all its cores.
+        """
 
     def pyramid(self, frames: Sequence[Frame], planes: Planes) -> Array:
         """The pixel buffer of the frames, as `Channel` and `Plane` define it."""
@@ -168,7 +175,12 @@ class Primitives(Protocol):
         """(size,) int64: the smallest node connected to each, over the pairs where ``linked``."""
 
     def reduce(
-        self, how: Literal["sum", "min", "max"], values: Array, group: Array, count: Array, size: int
+        self,
+        how: Literal["sum", "min", "max"],
+        values: Array,
+        group: Array,
+        count: Array,
+        size: int,
     ) -> Array:
         """(size, K) int64 reductions of (N, K) int64 values by (N,) int64 group.
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import typer
 
-from gpudetect.cli import demo, detect, evaluate, explain, info
+from gpudetect.cli import demo, detect, evaluate, explain, info, train
 from gpudetect.cli.console import one_line_errors
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "detect": detect.detect,
     "explain": explain.explain,
     "eval": evaluate.evaluate,
+    "train": train.train,
     "info": info.info,
 }
 for _name, _command in _COMMANDS.items():

@@ -5,15 +5,18 @@ from __future__ import annotations
 import logging
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import typer
 
 from gpudetect.backend import BackendError
 from gpudetect.io import ImageError
 from gpudetect.io.names import printable
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 T = TypeVar("T")
 
@@ -30,13 +33,32 @@ def progress(items: Iterable[T], total: int, label: str, *, shown: bool = True) 
     if not (shown and total > 1 and sys.stderr.isatty()):
         yield from items
         return
+    with _bar() as bar:
+        yield from bar.track(items, total, description=label)
+
+
+@contextmanager
+def steps() -> Iterator[Callable[[str, int, int], None]]:
+    """Progress through a long job's steps: a bar for the current one, and a line as each ends."""
+    with _bar() as bar:
+        task = bar.add_task("starting")
+
+        def report(step: str, done: int, total: int) -> None:
+            bar.update(task, description=step, completed=done, total=total)
+            if done == total:
+                say(f"{step}: {total} done")
+                bar.reset(task)
+
+        yield report
+
+
+def _bar() -> Progress:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     console = Console(stderr=True, soft_wrap=True)
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
-        yield from bar.track(items, total, description=label)
+    return Progress(*columns, console=console, transient=True, redirect_stdout=False)
 
 
 class _Messages(logging.Handler):

@@ -21,15 +21,19 @@ def context(regions: Regions, rows: int, columns: int, cells_a_height: float) ->
     return around(regions, pose.of(regions.xp, regions.table), rows, columns, cells_a_height)
 
 
-def around(regions: Regions, square: Array, rows: int, columns: int, cells_a_height: float) -> Array:
+def around(
+    regions: Regions, square: Array, rows: int, columns: int, cells_a_height: float
+) -> Array:
     """`context`, centred on the given squares."""
     xp, side = regions.xp, square[:, HEIGHT]
     along, down = (side * (cells / cells_a_height - 1) / 2 for cells in (columns, rows))
     rect = geometry.grown(xp, square, along, down)
     grid = histograms(regions.pyramid, regions.table, rect, (rows, columns), CELL, BINS)
-    grid = grid.reshape(len(grid), rows * columns * BINS)
-    energy = grid.mean(axis=1)
-    return normalised(xp, xp.sqrt(grid, out=grid), energy)
+
+    def normalise(flat: Array) -> Array:
+        return normalised(xp, xp.sqrt(flat), flat.mean(axis=1))
+
+    return regions.ops.by_rows(normalise, grid.reshape(len(grid), rows * columns * BINS))
 
 
 def normalised(xp: Any, roots: Array, energy: Array) -> Array:

@@ -8,7 +8,7 @@ from gpudetect.describe.context import around
 from gpudetect.describe.regions import Regions
 from gpudetect.geometry import COS, HEIGHT, LENGTH, SIN
 from gpudetect.group.text import Text
-from gpudetect.relations import aggregate, best_by, clusters, keep, take
+from gpudetect.relations import best_by, clusters, enclosing, keep, take
 from gpudetect.table import Array, Table
 
 _LEAST_HEIGHT = 22
@@ -31,7 +31,9 @@ def parts_of(regions: Regions, text: Text) -> Table:
     view = xp.concatenate([plane * 4 + lines["polarity"], table["plane"] * 4 + table["polarity"]])
     row = xp.arange(len(view))
     size = 4 * len(regions.pyramid.planes.planes)
-    has_words = ops.reduce("sum", xp.ones_like(plane)[:, None], view[: len(plane)], words.count, size)
+    has_words = ops.reduce(
+        "sum", xp.ones_like(plane)[:, None], view[: len(plane)], words.count, size
+    )
     real = (row < words.count) | (row >= words.capacity) & (row < words.capacity + table.count)
     both = Table({"row": row, "box": boxes, "view": view}, table.count + words.capacity)
     both = keep(ops, both, real & (has_words[view, 0] > 0), "words and regions")
@@ -58,9 +60,7 @@ def join(parts: Regions, classifier: Classifier) -> tuple[Array, Table]:
     ops, xp, table = parts.ops, parts.xp, parts.table
     pairs, features = candidates(parts)
     owner, letters = clusters(ops, table, pairs, classifier(ops, features) > 0, "characters")
-    outward = xp.concatenate([-table["box"][:, :2], table["box"][:, 2:]], axis=1)
-    outward = aggregate(ops, "max", outward, owner, table.count, letters.capacity)
-    box = xp.concatenate([-outward[:, :2], outward[:, 2:]], axis=1)
+    box = enclosing(ops, table["box"], owner, table.count, letters.capacity)
     rect = geometry.within(xp, table["axis"][letters["first"]], box)
     return owner, Table({"word": table["word"][letters["first"]], "rect": rect}, letters.count)
 

@@ -7,7 +7,7 @@ from gpudetect.backend.protocol import Primitives
 from gpudetect.describe.regions import Regions
 from gpudetect.filters import near
 from gpudetect.group.text import Text
-from gpudetect.relations import aggregate, clusters, keep, mean_by, take
+from gpudetect.relations import aggregate, clusters, enclosing, keep, mean_by, take
 from gpudetect.settings import Rules
 from gpudetect.table import Array, Table
 
@@ -33,7 +33,9 @@ def group_by_rules(regions: Regions, rules: Rules) -> Text:
     left = xp.where(linked, xp.where(x0[a] <= x0[b], a, b), -1)
     next_gap = aggregate(ops, "min", xp.maximum(gap, 0), left, pairs.count, letters.capacity)
     has_next = xp.where(next_gap <= rules.vicinity * height, line, -1)
-    means = mean_by(ops, xp.stack([next_gap, height], axis=1), has_next, letters.count, lines.capacity)
+    means = mean_by(
+        ops, xp.stack([next_gap, height], axis=1), has_next, letters.count, lines.capacity
+    )
     widest = rules.gap_per_mean_gap * means[:, 0] + rules.gap_per_height * means[:, 1]
     widest = xp.concatenate([widest, xp.zeros(1, xp.float32)])  # for the letters of no line, -1
     word, words = clusters(ops, letters, pairs, linked & (gap <= widest[line[a]]), "words")
@@ -60,9 +62,8 @@ def group_by_rules(regions: Regions, rules: Rules) -> Text:
 def _enclose(ops: Primitives, letters: Table, group: Array, size: int, margin: float) -> Array:
     """The upright rectangle round each group's letters, with a margin in heights."""
     xp = ops.xp
-    sides = xp.stack([-letters["x0"], -letters["y0"], letters["x1"], letters["y1"]], axis=1)
-    reach = ops.reduce("max", sides * letters["scale"][:, None], group, letters.count, size)
-    reach = xp.maximum(reach, -(2**30))
-    rect = geometry.upright(xp, xp.concatenate([-reach[:, :2], xp.abs(reach[:, 2:])], axis=1))
+    centre, half = letters["rect"][:, :2], letters["rect"][:, geometry.LENGTH : geometry.COS] / 2
+    boxes = xp.concatenate([centre - half, centre + half], axis=1)
+    rect = geometry.upright(xp, enclosing(ops, boxes, group, letters.count, size))
     border = margin * rect[:, geometry.HEIGHT]
     return geometry.grown(xp, rect, border, border)

@@ -52,6 +52,8 @@ class Strips:
     def windows(self, columns: Table) -> Array:
         """(N, 729) float32: the window round each of some columns, normalised as `context` is."""
         xp = self.ops.xp
-        cells = xp.maximum(columns["cell"], HALF_WINDOW)[:, None] + xp.arange(-HALF_WINDOW, HALF_WINDOW + 1)
+        cells = xp.maximum(columns["cell"], HALF_WINDOW)[:, None] + xp.arange(
+            -HALF_WINDOW, HALF_WINDOW + 1
+        )
         roots = self.roots[cells].reshape(len(cells), (2 * HALF_WINDOW + 1) * ROWS * BINS)
         return normalised(xp, roots, self._energy[cells].mean(axis=1))

@@ -19,6 +19,13 @@ class Text(NamedTuple):
     letters: Table | None = None
     """Regions, with their ``word`` and ``line``, where the lines were built from them."""
 
+    @property
+    def regions(self) -> Table:
+        """The `letters`, for a stage that cannot do without them."""
+        if self.letters is None:
+            raise ValueError("the model asks for letters, which only grouping by rules gives")
+        return self.letters
+
     def keep_lines(self, ops: Primitives, wanted: Array, name: str) -> Text:
         """The wanted lines, with their words and letters."""
         line = renumber(ops, wanted)

@@ -11,10 +11,10 @@ from collections.abc import Mapping
 from gpudetect import geometry
 from gpudetect.backend.protocol import Primitives
 from gpudetect.classifiers import Classifier, probability
-from gpudetect.geometry import COS, HEIGHT, LENGTH, SIN
+from gpudetect.geometry import HEIGHT, LENGTH, SIN
 from gpudetect.group.strips import COLUMNS_A_HEIGHT, Strips
 from gpudetect.group.text import Text
-from gpudetect.relations import aggregate, keep, mean_by, previous, stretches, take
+from gpudetect.relations import aggregate, enclosing, keep, mean_by, previous, stretches, take
 from gpudetect.settings import Learned
 from gpudetect.table import Array, Table
 
@@ -39,8 +39,11 @@ def read(strips: Strips, settings: Learned, classifiers: Mapping[str, Classifier
     ).without("window")
     columns = keep(ops, columns, columns["gap"] <= settings.gap, "word columns")
 
-    adjacent = columns["cell"] == previous(ops, columns["cell"]) + 1
-    word, words = stretches(ops, columns, ~adjacent, "words")
+    # Hysteresis: a doubtful column may extend a word, but it takes a sure one to make a word.
+    word, words = _words(ops, columns, "possible words")
+    peak = aggregate(ops, "max", columns["odds"], word, columns.count, words.capacity)
+    columns = keep(ops, columns, peak[word] > settings.word, "sure columns")
+    word, words = _words(ops, columns, "words")
     run = columns["run"] + columns["chain"]
     line, lines = stretches(ops, columns, run != previous(ops, run), "lines")
     chains = take(strips.chains, columns["chain"][lines["first"]], lines.count)
@@ -48,11 +51,11 @@ def read(strips: Strips, settings: Learned, classifiers: Mapping[str, Classifier
 
     slope = _slope(ops, columns, line, lines.capacity)
     boxes = _word_boxes(ops, columns, word, words.capacity, slope[line])
-    outward = xp.concatenate([-boxes[:, :2], boxes[:, 2:]], axis=1)
-    outward = xp.clip(aggregate(ops, "max", outward, word_line, words.count, lines.capacity), -1e5, 1e5)
-    line_boxes = xp.concatenate([-outward[:, :2], outward[:, 2:]], axis=1)
-    axis = _turned(xp, chains["rect"], slope)
-    rect = _placed(xp, axis, line_boxes, settings.line_margin)
+    axis = geometry.sloped(xp, chains["rect"], slope)
+    boxes *= axis[word_line, HEIGHT, None]
+    rect = geometry.within(xp, axis, enclosing(ops, boxes, word_line, words.count, lines.capacity))
+    margin = settings.line_margin * rect[:, HEIGHT]
+    rect = geometry.grown(xp, rect, margin, margin)
     weight = probability(ops, columns["odds"])
     covered = aggregate(ops, "sum", weight, line, columns.count, lines.capacity)
     lines = chains.only("frame", "plane", "polarity").assign(
@@ -60,7 +63,7 @@ def read(strips: Strips, settings: Learned, classifiers: Mapping[str, Classifier
         evidence=covered * axis[:, HEIGHT] ** 1.5,
         summary=summary(strips, columns, line, chains, rect),
     )
-    rect = _placed(xp, axis[word_line], boxes, settings.word_margin)
+    rect = geometry.within(xp, axis[word_line], boxes)
     return Text(lines, Table({"line": word_line, "rect": rect}, words.count))
 
 
@@ -91,6 +94,10 @@ def summary(strips: Strips, columns: Table, line: Array, chains: Table, rect: Ar
     return xp.stack(parts, axis=1)
 
 
+def _words(ops: Primitives, columns: Table, name: str) -> tuple[Array, Table]:
+    return stretches(ops, columns, columns["cell"] != previous(ops, columns["cell"]) + 1, name)
+
+
 def _smoothed(ops: Primitives, columns: Table, odds: Array) -> Array:
     """A (1, 2, 1) filter along each strip."""
     xp, cell = ops.xp, columns["cell"]
@@ -119,19 +126,8 @@ def _word_boxes(ops: Primitives, columns: Table, word: Array, size: int, slope: 
     weights = xp.stack([u + ends[:, 0] < near, weight, ends[:, 1] - u < near, weight], axis=1)
     weights = weights.astype(xp.float32)
     sides = edges + xp.stack([u, -slope * u, u, -slope * u], axis=1)
-    sums = aggregate(ops, "sum", xp.concatenate([sides * weights, weights], axis=1), word, columns.count, size)
+    sums = aggregate(
+        ops, "sum", xp.concatenate([sides * weights, weights], axis=1), word, columns.count, size
+    )
     boxes = sums[:, :4] / xp.maximum(sums[:, 4:], 1e-3)
     return xp.concatenate([boxes[:, :2], xp.maximum(boxes[:, 2:], boxes[:, :2] + 0.1)], axis=1)
-
-
-def _turned(xp: Array, rect: Array, slope: Array) -> Array:
-    norm = xp.sqrt(1 + slope * slope)
-    out = xp.array(rect)
-    out[:, COS] = (rect[:, COS] - slope * rect[:, SIN]) / norm
-    out[:, SIN] = (rect[:, SIN] + slope * rect[:, COS]) / norm
-    return out
-
-
-def _placed(xp: Array, axis: Array, boxes: Array, margin: tuple[float, float]) -> Array:
-    rect = geometry.within(xp, axis, boxes * axis[:, HEIGHT, None])
-    return geometry.grown(xp, rect, margin[0] * rect[:, HEIGHT], margin[1] * rect[:, HEIGHT])

@@ -21,13 +21,17 @@ def another_view(
     heights = truth.rects[truth.kind != IGNORE, HEIGHT]
     typical = np.median(heights) if len(heights) else 30
     scale = np.exp(rng.uniform(np.log(np.clip(14 / typical, 0.3, 0.8)), np.log(1.4)))
-    stretch = np.exp(rng.normal(0, 0.12))
+    stretch = np.exp(rng.normal(0, 0.17))
     size = np.maximum(np.rint(np.array(pixels.shape[1::-1]) * scale * (stretch, 1)), 1).astype(int)
     truth = truth.warped(np.diag([*(size / pixels.shape[1::-1]), 1]))
-    pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if scale < 0.7 else cv2.INTER_LINEAR)
+    pixels = cv2.resize(
+        pixels, size, interpolation=cv2.INTER_AREA if scale < 0.7 else cv2.INTER_LINEAR
+    )
 
-    angle = rng.choice([0, rng.normal(0, 8), rng.uniform(-90, 90)], p=[0.4, 0.45, 0.15])
-    turn = cv2.getRotationMatrix2D((0, 0), angle, 1)[:, :2]
+    angles = [0, rng.normal(0, 8), rng.uniform(-90, 90), rng.normal(180, 15)]
+    turn = cv2.getRotationMatrix2D((0, 0), rng.choice(angles, p=[0.37, 0.45, 0.14, 0.04]), 1)[:, :2]
+    if rng.random() < 0.3:
+        turn = turn @ [[1, rng.normal(0, 0.12)], [rng.normal(0, 0.06), 1]]
     if rng.random() < 0.25:
         turn = turn * (-1, 1)
     whole = np.ceil(np.abs(turn) @ size).astype(int)
@@ -51,6 +55,11 @@ def worse_camera(rng: np.random.Generator, pixels: np.ndarray) -> bytes:
         pixels = np.ascontiguousarray(pixels[:, :, rng.permutation(3)])
     if rng.random() < 0.2:
         pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.4, 1.1))
+    elif rng.random() < 0.15:
+        streak = np.zeros((7, 7), np.float32)
+        reach = rng.integers(-2, 3, 2)
+        cv2.line(streak, (3 - reach).tolist(), (3 + reach).tolist(), 1)
+        pixels = cv2.filter2D(pixels, -1, streak / streak.sum())
     gain = min(rng.uniform(0.5, 1.5), 1)
     tones = np.linspace(0, 1, 256) ** np.exp(rng.normal(0, 0.2)) * gain + rng.uniform(0, 1 - gain)
     pixels = cv2.LUT(pixels, np.rint(255 * tones).astype(np.uint8))

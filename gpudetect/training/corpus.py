@@ -61,14 +61,19 @@ def _each(
     """Each item has a generator of its own, so the results do not depend on the cores."""
     starts = range(0, len(items), _CHUNK)
     jobs = (delayed(_chunk)(work, items[start : start + _CHUNK], seed, start) for start in starts)
-    parallel = Parallel(-1 if len(items) > 4 * _CHUNK else 1, return_as="generator", max_nbytes=None)
+    parallel = Parallel(
+        -1 if len(items) > 4 * _CHUNK else 1, return_as="generator", max_nbytes=None
+    )
     for start, results in zip(starts, parallel(jobs), strict=True):
         progress(task, start + len(results), len(items))
         yield from results
 
 
 def _chunk(
-    work: Callable[[np.random.Generator, Item], Result], items: Sequence[Item], seed: int, start: int
+    work: Callable[[np.random.Generator, Item], Result],
+    items: Sequence[Item],
+    seed: int,
+    start: int,
 ) -> list[Result]:
     return [work(np.random.default_rng([seed, n]), item) for n, item in enumerate(items, start)]
 
@@ -79,7 +84,7 @@ def _vary(fonts: tuple[Path, ...], rng: np.random.Generator, photograph: Picture
         pixels = np.repeat(pixels[:, :, None], 3, axis=2)
     pixels, truth = another_view(rng, pixels, photograph.truth)
     if fonts and rng.random() < _SHARE_PAINTED:
-        truth = paint(rng, pixels, truth, fonts_under(fonts), int(rng.integers(2, 7)))[0]
+        truth = paint(rng, pixels, truth, fonts_under(fonts), int(rng.integers(2, 9)))[0]
     return Picture(worse_camera(rng, pixels), truth)
 
 

@@ -10,7 +10,7 @@ from gpudetect.classify import side_by_side
 from gpudetect.describe import describe
 from gpudetect.describe.regions import Regions
 from gpudetect.geometry import COS, HEIGHT, LENGTH, SIN
-from gpudetect.group import characters, links
+from gpudetect.group import characters, links, tighten
 from gpudetect.group.strips import Strips
 from gpudetect.io import load_frame
 from gpudetect.model import Model
@@ -19,7 +19,7 @@ from gpudetect.relations import keep
 from gpudetect.settings import Learned
 from gpudetect.training import targets
 from gpudetect.training.corpus import Examples, Picture
-from gpudetect.training.labels import BACKGROUND, TEXT, UNKNOWN
+from gpudetect.training.labels import BACKGROUND, TEXT, UNKNOWN, shares
 from gpudetect.training.truth import DRAWN, LINE, WORD, Truth
 from gpudetect.validate import describe_lines
 
@@ -33,7 +33,7 @@ def regions(model: Model, depth: int, rng: np.random.Generator, picture: Picture
     for layer in model.settings.layers[:depth]:
         found = Pipeline(model).classify(found, layer)
     judged = targets.Judged(found.table["label"], found.table["box"])
-    found = found.of(keep(CPU, found.table, _quota(rng, judged, truth, 30, 20, 80), "examples"))
+    found = found.of(keep(CPU, found.table, _quota(rng, judged, truth, 25, 15, 70), "examples"))
     x = side_by_side(CPU, list(describe(found, model.settings.layers[depth].descriptors).values()))
     text = found.table["label"] == TEXT
     box, change, posed = found.table["box"][text], np.zeros((len(x), 5)), text.copy()
@@ -47,7 +47,7 @@ def pairs(model: Model, rng: np.random.Generator, picture: Picture) -> Examples:
     truth, found = picture.truth, _filtered(model, picture)
     found = found.of(found.table.assign(**targets.regions_in(found, truth)._asdict()))
     found = Pipeline(model).cascade(found)
-    candidates, x = links.candidates(found, _learned(model).reach)
+    candidates, x = links.candidates(found, learned(model).reach)
     judged = targets.Judged(found.table["label"], found.table["box"])
     label = targets.pairs_in(judged, found.table["pose"], candidates["a"], candidates["b"], truth)
     chosen = _at_most(rng, label != UNKNOWN, 200)
@@ -56,7 +56,7 @@ def pairs(model: Model, rng: np.random.Generator, picture: Picture) -> Examples:
 
 def columns(model: Model, rng: np.random.Generator, picture: Picture) -> Examples:
     """For ``text``, and where ``in_words`` for ``gaps`` and ``edges``."""
-    truth, settings = picture.truth, _learned(model)
+    truth, settings = picture.truth, learned(model)
     found = Pipeline(model).cascade(_filtered(model, picture))
     chains = links.link(found, settings, model.classifiers["links"])
     # Chains are placed better on pictures that were learnt from than they will be on others.
@@ -67,7 +67,7 @@ def columns(model: Model, rng: np.random.Generator, picture: Picture) -> Example
     box = np.column_stack([u - half, -half, u + half, half]) * axis[:, HEIGHT, None]
     on_chain = np.abs(u) * axis[:, HEIGHT] < axis[:, LENGTH] / 2
     wanted = targets.columns_in(geometry.within(np, axis, box), on_chain, truth)
-    chosen = _quota(rng, wanted.text, truth, 50, 35, 90)
+    chosen = _quota(rng, wanted.text, truth, 40, 25, 70)
     x = strips.windows(keep(CPU, strips.columns, chosen, "examples"))
     text = wanted.text.label[chosen] == TEXT
     in_words = text.copy()
@@ -87,15 +87,25 @@ def lines(model: Model, _rng: np.random.Generator, picture: Picture) -> Examples
 
 
 def parts(model: Model, _rng: np.random.Generator, picture: Picture) -> Examples:
-    """For ``parts``, from synthetic text: only there are characters known."""
+    """For ``parts``, from synthetic characters, and for ``boxes``, from photographed words."""
     pipeline, every = Pipeline(model, model.settings.threshold), _filtered(model, picture)
     found = pipeline.cascade(every)
-    table = characters.parts_of(every, pipeline.validate(found, pipeline.group(found)))
+    text = pipeline.validate(found, pipeline.group(found))
+    table = characters.parts_of(every, text)
     candidates, x = characters.candidates(every.of(table))
     owner = targets.characters_of(geometry.within(np, table["axis"], table["box"]), picture.truth)
     a, b = owner[candidates["a"]], owner[candidates["b"]]
     known = (a >= 0) & (b >= 0)
-    return {"x": x[known].astype(np.float16), "y": (a == b)[known]}
+    words, true = text.words["rect"], picture.truth.rects[picture.truth.kind == WORD]
+    word, box = np.nonzero(shares(words, true) * shares(true, words).T > 0.4)
+    change = tighten.change_to(np, words[word], true[box])
+    close = np.abs(change).max(axis=1) < 0.45
+    return {
+        "x": x[known].astype(np.float16),
+        "y": (a == b)[known],
+        "words": tighten.features(CPU, text.words, table)[word[close]],
+        "change": change[close],
+    }
 
 
 def _filtered(model: Model, picture: Picture) -> Regions:
@@ -103,7 +113,8 @@ def _filtered(model: Model, picture: Picture) -> Regions:
     return pipeline.filter(pipeline.segment(CPU, [load_frame(picture.image)]))
 
 
-def _learned(model: Model) -> Learned:
+def learned(model: Model) -> Learned:
+    """The settings of a model's learned grouping."""
     assert isinstance(model.settings.group, Learned)
     return model.settings.group
 

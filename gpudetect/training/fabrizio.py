@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -19,6 +18,7 @@ from gpudetect.pipeline import Pipeline
 from gpudetect.relations import keep
 from gpudetect.settings import Filters, Layer, Rules, Settings, Tmms
 from gpudetect.training import fit
+from gpudetect.training.corpus import Progress
 from gpudetect.training.labels import BACKGROUND, TEXT, UNKNOWN, label_lines, label_regions
 from gpudetect.training.truth import rects_of
 from gpudetect.validate import describe_lines
@@ -31,38 +31,46 @@ LETTERS = Layer(
 )
 SETTINGS = Settings(
     Tmms(window=9, p=(4, 5), weak=16, strong=32, merge_area=400),
-    Filters(width=(2, 160), height=(10, 128), min_area=16, dilation=1, max_crowd=200, isolation=1.0),
+    Filters(
+        width=(2, 160), height=(10, 128), min_area=16, dilation=1, max_crowd=200, isolation=1.0
+    ),
     (LETTERS,),
     Rules(gap_per_height=0.19, margin=0.03),
     validation={"hog": {"bins": 10}, "letters": {}, "confidence": {}},
     threshold=0.45,
 )
-SETS = ("icdar2003", "no-text")
-"""The folders that the shipped weights are fitted on."""
-
-_SAMPLES_A_CLASS = 7000
+SAMPLES_A_CLASS = 7000
+_FUSION_SAMPLES_A_CLASS = 2000
 _FOLDS = 4
 _CPU = NumpyBackend()
 
-log = logging.getLogger("gpudetect")
 
-
-def train(samples: Sequence[Sample], seed: int = 0) -> Model:
+def train(samples: Sequence[Sample], seed: int, progress: Progress) -> Model:
     """Fit the model on photographs in which all text has boxes."""
+    if len(samples) < 2 * _FOLDS:
+        raise ValueError(f"fitting afresh needs at least {2 * _FOLDS} photographs to learn from")
     rng = np.random.default_rng(seed)
-    fold = rng.permutation(len(samples)) % _FOLDS
-    log.info("Describing letters")
-    first = letter_set([s for s, f in zip(samples, fold, strict=True) if f], _SAMPLES_A_CLASS, rng)
-    second = letter_set([s for s, f in zip(samples, fold, strict=True) if not f], 2000, rng)
+    shuffled = [samples[index] for index in rng.permutation(len(samples))]
+    cut = len(samples) // _FOLDS
+    progress("fitting the letters' SVMs", 0, 1)
+    first = letter_set(shuffled[cut:], SAMPLES_A_CLASS, rng)
+    second = letter_set(shuffled[:cut], _FUSION_SAMPLES_A_CLASS, rng)
     model = Model(SETTINGS, fit_letters(first, second))
+    progress("fitting the letters' SVMs", 1, 1)
+    progress("fitting validation", 0, 1)
+    model = with_validation(model, samples, rng)
+    progress("fitting validation", 1, 1)
+    return model
 
-    log.info("Fitting validation")
+
+def with_validation(model: Model, samples: Sequence[Sample], rng: np.random.Generator) -> Model:
+    """The model with an SVM on whole lines, calibrated by cross-validation over photographs."""
     lines = [_lines(model, sample) for sample in samples]
     x, y = (np.concatenate(part) for part in zip(*lines, strict=True))
-    line_fold = np.repeat(fold, [len(labels) for _, labels in lines])
+    fold = np.repeat(rng.permutation(len(samples)) % _FOLDS, [len(labels) for _, labels in lines])
     unseen = np.zeros(len(y), np.float32)
     for held in range(_FOLDS):
-        rest = line_fold != held
+        rest = fold != held
         unseen[~rest] = fit.exact_svm(x[rest], y[rest], c=1)(_CPU, x[~rest])
     validation = fit.calibrated(fit.exact_svm(x, y, c=1), unseen, y)
     return replace(model, classifiers=model.classifiers | {"validation": validation})
@@ -95,7 +103,6 @@ def fit_letters(first: LetterSet, second: LetterSet) -> dict[str, Classifier]:
     classifiers: dict[str, Classifier] = {}
     scores = []
     for name, x in first[0].items():
-        log.info("Fitting the SVM on %s descriptors", name)
         svm = fit.exact_svm(x, first[1], c=4, standardise=name != "polar")
         classifiers[f"{LETTERS.name}.{name}"] = svm
         scores.append(svm(_CPU, second[0][name]))
@@ -118,4 +125,6 @@ def _lines(model: Model, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
     regions = pipeline.classify(regions, LETTERS)
     text = pipeline.group(regions)
     label = label_lines(text.lines["rect"], rects_of(sample.quads), sample.ignore)
-    return describe_lines(regions, text, SETTINGS.validation)[label != UNKNOWN], label[label != UNKNOWN]
+    return describe_lines(regions, text, model.settings.validation)[label != UNKNOWN], label[
+        label != UNKNOWN
+    ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -27,13 +27,23 @@ SETTINGS = Settings(
         Layer("classification", {"shape": {}} | _UPRIGHT, threshold=-1.0, pose=True),
         Layer("alignment", {"shape": {}} | _ALONG, threshold=-1.0, pose=True),
     ),
-    Learned(link=1.0, word_margin=(0.03, 0.03), line_margin=(0.1, 0.1)),
+    Learned(
+        link=2.0,
+        evidence=0.8,
+        extension=1.25,
+        text=-1.0,
+        gap=0.3,
+        bridge=0.5,
+        word=1.0,
+        word_margin=0.01,
+        line_margin=0.1,
+    ),
     validation={"reading": {}},
 )
 
 _HIDDEN = {
     "shape gate": (32, 16),
-    "classification": (160, 64),
+    "classification": (128, 64),
     "classification.pose": (128, 64),
     "alignment": (160, 64),
     "alignment.pose": (128, 64),
@@ -42,10 +52,23 @@ _HIDDEN = {
     "gaps": (96, 32),
     "edges": (96, 48),
     "parts": (64, 32),
+    "boxes": (32, 16),
 }
+_PENALTIES = {
+    "shape gate": 0.01,
+    "classification.pose": 0.05,
+    "alignment.pose": 0.05,
+    "links": 0.01,
+    "edges": 0.05,
+    "parts": 0.1,
+    "boxes": 0.002,
+}
+"""The weight decay of the regressors and small models. The rest overfit, and take far more."""
 _HIT_RATES = {"shape gate": 0.93, "context gate": 0.96}
 """The share of text that a gate lets through. A word has several regions, and needs only one."""
 _PICTURES_FOR_SMALL_MODELS = 1500
+_PICTURES_FOR_PARTS = 6000
+_LENIENCE = 1.5
 _LEAST_EXAMPLES = 50
 _FRESH, _TUNING = Schedule(10, 1.5e-3), Schedule(4, 3e-4)
 
@@ -58,13 +81,12 @@ class Recipe:
     pictures: Sequence[Picture]
     seed: int
     progress: Progress
-    schedules: dict[bool, Schedule] = field(default_factory=lambda: {False: _FRESH, True: _TUNING})
 
     def layer(self, depth: int) -> None:
         """One layer of the cascade, and its change of pose."""
         layer = self.model.settings.layers[depth]
         gate = layer.name in _HIT_RATES
-        found = self._gather(layer.name, partial(examples.regions, self.model, depth), few=gate)
+        found = self._gather(layer.name, partial(examples.regions, self._lenient, depth), few=gate)
         x, y = found["x"], found["y"]
         if layer.name in _HIDDEN:
             self._perceptron(layer.name, x, y)
@@ -73,7 +95,9 @@ class Recipe:
         if gate and y.any():
             self._open_gate(layer.name, x[y].astype(np.float32))
         if layer.pose:
-            self._perceptron(f"{layer.name}.pose", x[found["posed"]], found["change"][found["posed"]])
+            self._perceptron(
+                f"{layer.name}.pose", x[found["posed"]], found["change"][found["posed"]]
+            )
 
     def links(self) -> None:
         """The links between regions."""
@@ -82,7 +106,7 @@ class Recipe:
 
     def columns(self) -> None:
         """The three models that read a strip."""
-        found = self._gather("text", partial(examples.columns, self.model))
+        found = self._gather("text", partial(examples.columns, self._lenient))
         x, in_words, gap = found["x"], found["in_words"], found["gap"]
         self._perceptron("text", x, found["y"])
         self._perceptron("gaps", x[in_words], gap[in_words])
@@ -98,12 +122,28 @@ class Recipe:
         self._set("validation", fit.calibrated(svm, svm(CPU, x), y))
 
     def parts(self) -> None:
-        """The joining of a character's parts."""
-        drawn = [picture for picture in self.pictures if len(picture.truth.characters)]
-        if drawn:
-            work = partial(examples.parts, self.model)
-            found = gather("describing for parts", work, drawn, self.seed, self.progress)
-            self._perceptron("parts", found["x"], found["y"])
+        """The joining of a character's parts, and the tightening of words round theirs."""
+        work, pictures = partial(examples.parts, self.model), self.pictures[:_PICTURES_FOR_PARTS]
+        found = gather("describing for parts", work, pictures, self.seed, self.progress)
+        self._perceptron("parts", found["x"], found["y"])
+        self._perceptron("boxes", found["words"], found["change"])
+
+    @property
+    def _lenient(self) -> Model:
+        """The model with its learned thresholds lowered.
+
+        Little background gets through the layers on pictures that they were fitted on, and what
+        comes after them needs to see as much as other pictures will send it.
+        """
+        settings = self.model.settings
+        layers = tuple(
+            layer
+            if layer.name in _HIT_RATES
+            else replace(layer, threshold=layer.threshold - _LENIENCE)
+            for layer in settings.layers
+        )
+        group = replace(examples.learned(self.model), evidence=0.25)
+        return replace(self.model, settings=replace(settings, layers=layers, group=group))
 
     def _gather(self, name: str, work: Callable[..., Examples], *, few: bool = False) -> Examples:
         pictures = self.pictures[:_PICTURES_FOR_SMALL_MODELS] if few else self.pictures
@@ -117,7 +157,8 @@ class Recipe:
         _require(name, y)
         self.progress(f"fitting {name}", 0, len(y))
         first = start if isinstance(start, Perceptron) else _HIDDEN[name]
-        self._set(name, fit.perceptron(x, y, first, self.schedules[tuning], self.seed))
+        schedule = (_TUNING if tuning else _FRESH)._replace(penalty=_PENALTIES.get(name, 0.5))
+        self._set(name, fit.perceptron(x, y, first, schedule, self.seed))
         self.progress(f"fitting {name}", len(y), len(y))
 
     def _open_gate(self, name: str, text: np.ndarray) -> None:

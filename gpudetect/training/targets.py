@@ -56,7 +56,9 @@ def regions_in(regions: Regions, truth: Truth) -> Judged:
     return _judged(text, inside & ~counter, v / height, truth)
 
 
-def pairs_in(regions: Judged, pose: np.ndarray, a: np.ndarray, b: np.ndarray, truth: Truth) -> np.ndarray:
+def pairs_in(
+    regions: Judged, pose: np.ndarray, a: np.ndarray, b: np.ndarray, truth: Truth
+) -> np.ndarray:
     """TEXT for pairs on one true line; BACKGROUND where one is on a line that the other is off."""
     label = np.full(len(a), UNKNOWN)
     if len(truth.quads) == 0:
@@ -95,9 +97,16 @@ def columns_in(squares: np.ndarray, on_chain: np.ndarray, truth: Truth) -> Colum
     rows, box = np.arange(len(squares)), text.box
     u, v, size, half = u[rows, box], v[rows, box], size[:, 0], half_length[box]
     least = 0.65 * size / COLUMNS_A_HEIGHT  # A narrow gap is widened to hold a column.
-    gap = (u < -half + np.maximum(least - before[box], 0)) | (u > half - np.maximum(least - after[box], 0))
+    gap = (u < -half + np.maximum(least - before[box], 0)) | (
+        u > half - np.maximum(least - after[box], 0)
+    )
     flip = np.sign(cos[rows, box])
-    sides = [-half - flip * u, -height[box] / 2 - flip * v, half - flip * u, height[box] / 2 - flip * v]
+    sides = [
+        -half - flip * u,
+        -height[box] / 2 - flip * v,
+        half - flip * u,
+        height[box] / 2 - flip * v,
+    ]
     edges = np.column_stack(sides) / size[:, None]
     edges[:, ::2] = np.clip(edges[:, ::2], -SIGHT, SIGHT)
     return Columns(text, gap, edges)
@@ -107,7 +116,7 @@ def lines_in(rect: np.ndarray, truth: Truth) -> np.ndarray:
     """TEXT for lines that are mostly on true boxes and not mere scraps of them."""
     boxes = truth.rects
     inside = shares(rect, boxes)
-    worthy = (rect[:, HEIGHT, None] > np.where(truth.kind == LOOSE, 0.3, 0.55) * boxes[:, HEIGHT])
+    worthy = rect[:, HEIGHT, None] > np.where(truth.kind == LOOSE, 0.3, 0.55) * boxes[:, HEIGHT]
     text = (inside * (worthy & (truth.kind != IGNORE))).sum(axis=1) > 0.45
     background = (inside.sum(axis=1) < 0.2) & truth.complete
     return np.where(text, TEXT, np.where(background, BACKGROUND, UNKNOWN))
@@ -123,7 +132,9 @@ def characters_of(parts: np.ndarray, truth: Truth) -> np.ndarray:
 def _judged(text: np.ndarray, doubtful: np.ndarray, distance: np.ndarray, truth: Truth) -> Judged:
     """Labels from (N, boxes) matrices. Where not all text has a box, nothing is background."""
     rest = np.where(doubtful.any(axis=1) | (not truth.complete), UNKNOWN, BACKGROUND)
-    nearest = np.where(text, distance, np.inf).argmin(axis=1) if text.size else np.zeros(len(text), int)
+    nearest = (
+        np.where(text, distance, np.inf).argmin(axis=1) if text.size else np.zeros(len(text), int)
+    )
     return Judged(np.where(text.any(axis=1), TEXT, rest), nearest)
 
 

@@ -35,6 +35,11 @@ class Truth:
     """The quads of single characters, where they are known."""
 
     @classmethod
+    def blank(cls) -> Truth:
+        """The truth of a picture without text."""
+        return cls(np.zeros((0, 4, 2), np.float32), np.zeros(0, np.int64), np.zeros(0, np.int64))
+
+    @classmethod
     def of(cls, sample: Sample, kind: int, *, complete: bool) -> Truth:
         """The truth of a labelled photograph whose boxes are of this kind."""
         quads = sample.quads.copy()

@@ -10,18 +10,10 @@ from gpudetect import Detector
 from gpudetect.demo import sample
 from gpudetect.detections import LEVELS
 from gpudetect.model import shipped_models
+from tests.backend.helpers import matches
 from tests.emulator import emulated_backend, rules
 
 pytestmark = pytest.mark.parametrize("model", shipped_models())
-
-
-def matches(boxes, others):
-    """How many boxes have a counterpart at an IoU of 0.95."""
-    a, b = boxes[:, None], others[None]
-    sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
-    shared = sides.clip(0).prod(axis=2)
-    both = (a[..., 2:] - a[..., :2]).prod(axis=2) + (b[..., 2:] - b[..., :2]).prod(axis=2)
-    return (shared >= 0.95 * (both - shared)).any(axis=1).sum()
 
 
 def test_both_backends_find_the_same_boxes(model, cuda_backend, numpy_backend):

@@ -17,6 +17,7 @@ class NumpyBackend:
     name = "numpy"
     xp = np
 
+    by_rows = staticmethod(threads.by_rows)
     pyramid = staticmethod(pyramid.pyramid)
     toggle = staticmethod(toggle.toggle)
     merge_flat = staticmethod(merging.merge_flat)
@@ -34,7 +35,8 @@ class NumpyBackend:
 
     def run(self, job: Callable[[Primitives], dict[str, Table]]) -> dict[str, Table]:
         """Call ``job``, whose tables are on the host already."""
-        return job(self)
+        with threads.serial_blas():
+            return job(self)
 
     def constant(self, array: np.ndarray) -> np.ndarray:
         """The array itself."""

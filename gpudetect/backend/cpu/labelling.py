@@ -5,14 +5,15 @@ from __future__ import annotations
 import numpy as np
 
 from gpudetect.backend.cpu import shapes
-from gpudetect.backend.cpu.rows import OFFSET, PLANE, Y, rows_of
+from gpudetect.backend.cpu.rows import OFFSET, rows_of
 from gpudetect.backend.cpu.runs import CONTRAST, JOINS, KIND, START, STOP, STRONGS, connect
 from gpudetect.backend.cpu.tables import host_table
-from gpudetect.backend.cpu.threads import compiled, even_cuts, spread
+from gpudetect.backend.cpu.threads import compiled, even_cuts, spread, weighted_cuts
 from gpudetect.backend.protocol import BRIGHT, DARK, REGION_COLUMNS
 from gpudetect.planes import Planes
 
 _REGIONS_PER_THREAD = 64
+_RUNS_PER_THREAD = 10_000
 
 
 class RunSegmentation:
@@ -22,8 +23,14 @@ class RunSegmentation:
         self._size = planes.size
         self._rows = rows_of(planes)
         self._runs, self._first, self._owner = connect(classes, self._rows, DARK, BRIGHT)
-        measured = np.zeros((_number(self._runs, self._owner), len(REGION_COLUMNS)), np.int64)
-        _measure(self._rows.table, self._runs, self._first, self._owner, measured)
+        # No region leaves its plane, so the threads share out whole planes.
+        tops = np.append(self._rows.first, len(self._rows.table))
+        cuts = weighted_cuts(np.diff(self._first[tops]), _RUNS_PER_THREAD)
+        runs, before = (tops, self._runs, self._first, self._owner), np.zeros_like(tops)
+        spread(_number, cuts, *runs, before[1:])
+        np.cumsum(before, out=before)
+        measured = np.zeros((before[-1], len(REGION_COLUMNS)), np.int64)
+        spread(_measure, cuts, *runs, before, measured)
         self.regions = host_table(**dict(zip(REGION_COLUMNS, measured.T, strict=True)))
 
     def labels(self) -> np.ndarray:
@@ -61,47 +68,56 @@ class RunSegmentation:
 
 
 @compiled
-def _number(runs: np.ndarray, parent: np.ndarray) -> int:
-    """Replace each run's parent with its region's number, or -1 if that has no strong pixel."""
-    strong = np.zeros(len(parent), np.bool_)
-    for run in range(len(parent)):
-        root = np.uint32(parent[np.uint32(parent[run])])
-        parent[run] = root
-        strong[root] |= runs[run, STRONGS] > 0
-    regions = 0
-    for run in range(len(parent)):
-        root = np.uint32(parent[run])
-        parent[run] = regions if strong[run] else -1
-        parent[run] = parent[root]
-        regions += strong[run]
-    return regions
+def _number(
+    start: int, stop: int, tops: np.ndarray, runs: np.ndarray, first: np.ndarray,
+    parent: np.ndarray, counts: np.ndarray,
+) -> None:  # fmt: skip
+    """Replace each run's parent with its region's number in its plane, or -1 if none is strong."""
+    for plane in range(start, stop):
+        begin, end = np.uint32(first[tops[plane]]), np.uint32(first[tops[plane + 1]])
+        strong = np.zeros(end - begin, np.bool_)
+        for run in range(begin, end):
+            root = np.uint32(parent[np.uint32(parent[run])])
+            parent[run] = root
+            strong[np.uint32(root - begin)] |= runs[run, STRONGS] > 0
+        regions = 0
+        for run in range(begin, end):
+            root, founds = np.uint32(parent[run]), strong[np.uint32(run - begin)]
+            parent[run] = regions if founds else -1
+            parent[run] = parent[root]
+            regions += founds
+        counts[plane] = regions
 
 
 @compiled
 def _measure(
-    rows: np.ndarray, runs: np.ndarray, first: np.ndarray, owner: np.ndarray, out: np.ndarray
-) -> None:
-    """Fill ``out``, whose columns are `REGION_COLUMNS`."""
-    for row in range(len(rows)):
-        y = rows[row, Y]
+    start: int, stop: int, tops: np.ndarray, runs: np.ndarray, first: np.ndarray,
+    owner: np.ndarray, before: np.ndarray, out: np.ndarray,
+) -> None:  # fmt: skip
+    """Number the regions through the batch, and fill ``out``: its columns are `REGION_COLUMNS`."""
+    plane = start
+    for row in range(tops[start], tops[stop]):
+        plane += row == tops[plane + 1]
+        y, base = row - tops[plane], before[plane]
         for run in range(np.uint64(first[row]), np.uint64(first[row + 1])):
             if owner[run] < 0:
                 continue
-            region = np.uint32(owner[run])
-            start, stop = np.int64(runs[run, START]), np.int64(runs[run, STOP])
+            region = np.uint32(owner[run] + base)
+            owner[run] = region
+            left, right = np.int64(runs[run, START]), np.int64(runs[run, STOP])
             if out[region, 7] == 0:
-                out[region, 0], out[region, 1] = rows[row, PLANE], runs[run, KIND]
-                out[region, 2], out[region, 3], out[region, 4] = start, start, y
-            length = stop - start
-            sum_x = length * (start + stop - 1) >> 1
-            out[region, 3] = min(out[region, 3], start)
-            out[region, 5] = max(out[region, 5], stop)
+                out[region, 0], out[region, 1] = plane, runs[run, KIND]
+                out[region, 2], out[region, 3], out[region, 4] = left, left, y
+            length = right - left
+            sum_x = length * (left + right - 1) >> 1
+            out[region, 3] = min(out[region, 3], left)
+            out[region, 5] = max(out[region, 5], right)
             out[region, 6] = y + 1
             out[region, 7] += length
             out[region, 8] += sum_x
             out[region, 9] += length * y
             squares = np.uint64((length - 1) * length * (2 * length - 1)) // np.uint64(6)
-            out[region, 10] += length * start * (stop - 1) + np.int64(squares)
+            out[region, 10] += length * left * (right - 1) + np.int64(squares)
             out[region, 11] += sum_x * y
             out[region, 12] += length * y * y
             out[region, 13] += 1

@@ -119,7 +119,12 @@ def _extract(
 def _join(row: int, table: np.ndarray, first: np.ndarray, parent: np.ndarray) -> None:
     """Unite the runs of a row with those that they touch in the row above."""
     u64 = np.uint64
-    upper, lower, middle, end = u64(first[row - 1]), u64(first[row]), u64(first[row]), u64(first[row + 1])
+    upper, lower, middle, end = (
+        u64(first[row - 1]),
+        u64(first[row]),
+        u64(first[row]),
+        u64(first[row + 1]),
+    )
     while upper < middle and lower < end:
         upper_stop, lower_stop = table[upper, STOP], table[lower, STOP]
         shared = min(upper_stop, lower_stop) - max(table[upper, START], table[lower, START])

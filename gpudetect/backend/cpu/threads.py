@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+_ROWS_A_BLOCK = 256
+_ITEMS_A_BLOCK = 100_000
 
 
 def compiled(function: Function) -> Function:
@@ -52,3 +59,51 @@ def spread(loop: Callable[..., object], cuts: Sequence[int], *arguments: object)
         loop(*part, *arguments)
     for future in pending:
         future.result()
+
+
+def by_rows(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
+    """See `Primitives.by_rows`. The blocks do not depend on the cores, so neither does rounding."""
+    rows = len(arrays[0])
+    width = sum(array.size for array in arrays) // max(rows, 1)
+    count = -(-rows // max(_ROWS_A_BLOCK, _ITEMS_A_BLOCK // max(width, 1)))
+    if count <= 1:
+        return function(*arrays)
+    count += count % 2
+    blocks: list[np.ndarray] = [arrays[0]] * count
+
+    def loop(start: int, stop: int) -> None:
+        for block in range(start, stop):
+            own = slice(rows * block // count, rows * (block + 1) // count)
+            blocks[block] = function(*(array[own] for array in arrays))
+
+    spread(loop, even_cuts(count, 1))
+    return np.concatenate(blocks)
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread while any run lasts.
+
+    Its threads spin between calls, and would take the cores from ours. The setting belongs to the
+    whole process, so the last run to end puts it back.
+    """
+
+    def __init__(self) -> None:
+        self._libraries = ThreadpoolController().select(user_api="blas")
+        self._lock, self._runs = threading.Lock(), 0
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if self._runs == 0:
+                self._limit = self._libraries.limit(limits=1)
+            self._runs += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._runs -= 1
+                if self._runs == 0:
+                    self._limit.restore_original_limits()
+
+
+serial_blas = _SerialBlas()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -70,6 +70,10 @@ class Batch:
     def synchronize(self) -> None:
         """See `Primitives.synchronize`."""
         self.transfers.wait()
+
+    def by_rows(self, function: Callable[..., Array], *arrays: Array) -> Array:
+        """See `Primitives.by_rows`."""
+        return function(*arrays)
 
     def dense(self, array: Array, dtype: DTypeLike) -> Array:
         """The array as a kernel can take it: contiguous, and of this type."""

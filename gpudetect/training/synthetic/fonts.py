@@ -42,7 +42,9 @@ class Fonts:
         latin: dict[str | None, list[Font]] = {}
         ideographic: dict[str | None, list[Font]] = {}
         for path in sorted(path for folder in folders for path in folder.rglob("*")):
-            if path.suffix.lower() not in _SUFFIXES or any(w in path.name.lower() for w in _NOT_LETTERS):
+            if path.suffix.lower() not in _SUFFIXES or any(
+                w in path.name.lower() for w in _NOT_LETTERS
+            ):
                 continue
             try:
                 font = ImageFont.truetype(path, EM, layout_engine=ImageFont.Layout.BASIC)

@@ -5,27 +5,29 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from gpudetect.geometry import HEIGHT
 from gpudetect.planes import CHANNELS
-from gpudetect.training.synthetic.fonts import Fonts
+from gpudetect.training.synthetic.fonts import EM, Fonts
+from gpudetect.training.synthetic.lookalikes import lookalike
 from gpudetect.training.synthetic.typesetting import Block, typeset
 from gpudetect.training.truth import Truth
 
 _LUMA = np.array(CHANNELS["grey"].weights) / 256
 _PLACES_TRIED = 6
+_SHARE_OF_LOOKALIKES = 0.3
 
 
 def paint(
     rng: np.random.Generator, pixels: np.ndarray, truth: Truth, fonts: Fonts, blocks: int
 ) -> tuple[Truth, np.ndarray]:
-    """Paint up to ``blocks`` blocks on the free parts of an RGB picture, in place.
+    """Paint up to ``blocks`` blocks of text and its lookalikes on the free parts of an RGB picture, in place.
 
     Returns the picture's new truth, and an (H, W) bool mask of the ink.
     """
     ink = np.zeros(pixels.shape[:2], bool)
     taken = [(*quad.min(axis=0), *quad.max(axis=0)) for quad in truth.quads]
     for _ in range(blocks):
-        block = typeset(rng, fonts)
+        is_text = rng.random() >= _SHARE_OF_LOOKALIKES
+        block = typeset(rng, fonts) if is_text else Block(lookalike(rng), Truth.blank(), EM, 8)
         height = block.smallest + rng.lognormal(np.log(15), 0.9)
         homography, size = _perspective(rng, block, height)
         if (place := _free_place(rng, size, pixels.shape[1::-1], taken)) is None:
@@ -33,7 +35,7 @@ def paint(
         (x, y), (w, h) = place, size
         taken.append((x, y, x + w, y + h))
         coverage = _apply(rng, pixels[y : y + h, x : x + w], block, homography, height)
-        ink[y : y + h, x : x + w] = coverage > 0.5
+        ink[y : y + h, x : x + w] = is_text & (coverage > 0.5)
         truth += block.truth.warped(np.array([[1, 0, x], [0, 1, y], [0, 0, 1]]) @ homography)
     return truth, ink
 
@@ -46,7 +48,7 @@ def _perspective(
     angle = rng.choice(
         [rng.normal(0, 0.04), rng.normal(0, 0.25), rng.uniform(-1.6, 1.6)], p=[0.55, 0.3, 0.15]
     )
-    scale = height / np.median(block.truth.rects[:, HEIGHT])
+    scale = height / block.height
     squeeze, shear = np.exp(rng.uniform(-0.55, 0.2)), rng.normal(0, 0.1)
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     homography = np.eye(3)
@@ -73,10 +75,14 @@ def _free_place(
 
 
 def _apply(
-    rng: np.random.Generator, window: np.ndarray, block: Block, homography: np.ndarray, height: float
+    rng: np.random.Generator,
+    window: np.ndarray,
+    block: Block,
+    homography: np.ndarray,
+    height: float,
 ) -> np.ndarray:
     """Blend the block into the window, and return the coverage of its ink."""
-    shrink = np.median(block.truth.rects[:, HEIGHT]) / height
+    shrink = block.height / height
     half_pixel = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])
     on_indices = np.linalg.inv(half_pixel) @ homography @ half_pixel
 
@@ -92,7 +98,9 @@ def _apply(
     colour = _legible_on(rng, ground, 25 + (0 if on_sign else 2 * deviation.mean()))
     painted, panel = scene, view(np.full_like(block.ink, 255))
     if on_sign:
-        painted = ground.astype(np.float32) + (scene - mean.astype(np.float32)) * rng.uniform(0, 0.12)
+        painted = ground.astype(np.float32) + (scene - mean.astype(np.float32)) * rng.uniform(
+            0, 0.12
+        )
     sheet = block.ink
     if on_sign and rng.random() < 0.3:
         sheet = sheet.copy()
@@ -115,7 +123,9 @@ def _apply(
 def _colour(rng: np.random.Generator) -> np.ndarray:
     """Greys, from black to white, as often as hues."""
     grey = 255 * rng.beta(0.7, 0.7)
-    return np.asarray(grey + (rng.uniform(0, 255, 3) - grey) * rng.choice([0.1, 0.6, 1]), np.float32)
+    return np.asarray(
+        grey + (rng.uniform(0, 255, 3) - grey) * rng.choice([0.1, 0.6, 1]), np.float32
+    )
 
 
 def _legible_on(rng: np.random.Generator, ground: np.ndarray, contrast: float) -> np.ndarray:
@@ -125,6 +135,10 @@ def _legible_on(rng: np.random.Generator, ground: np.ndarray, contrast: float) -
         colour = _colour(rng)
         difference = colour - ground
         brightness = abs(difference @ _LUMA)
-        if (brightness < 20 and np.ptp(difference) > 70 + contrast) if by_hue else brightness > contrast:
+        if (
+            (brightness < 20 and np.ptp(difference) > 70 + contrast)
+            if by_hue
+            else brightness > contrast
+        ):
             return colour
     return np.full(3, 0 if ground @ _LUMA > 128 else 255, np.float32)

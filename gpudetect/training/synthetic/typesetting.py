@@ -7,6 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from gpudetect.geometry import HEIGHT
 from gpudetect.training.synthetic import wording
 from gpudetect.training.synthetic.fonts import EM, Font, Fonts, glyph
 from gpudetect.training.truth import DRAWN, Truth
@@ -18,6 +19,8 @@ class Block(NamedTuple):
     ink: np.ndarray
     """(H, W) uint8 coverage."""
     truth: Truth
+    height: float
+    """The height of its lines on the sheet."""
     smallest: float
     """The least height, in pixels, at which its lines can be read."""
 
@@ -39,7 +42,9 @@ def typeset(rng: np.random.Generator, fonts: Fonts) -> Block:
     elif style == "lone":
         texts = [wording.lone_character(rng)]
     else:
-        texts = [(wording.code if style == "code" else wording.ideographs)(rng) for _ in range(count)]
+        texts = [
+            (wording.code if style == "code" else wording.ideographs)(rng) for _ in range(count)
+        ]
     stacked = rng.random() < {"code": 0.35, "ideographs": 0.15}.get(style, 0)
     font = fonts.pick(rng, ideographic=style == "ideographs")
     tracking = rng.choice([rng.normal(0, 0.03), rng.uniform(0, 0.25)], p=[0.75, 0.25]) * EM
@@ -51,10 +56,13 @@ def typeset(rng: np.random.Generator, fonts: Fonts) -> Block:
         latin = fonts.pick(rng, ideographic=False)
         lines.append(_set_line(wording.latin_lines(rng, 1)[0], latin, 0, 0.3 * EM, stacked=False))
     smallest = {"ideographs": 14, "lone": 24}.get(style, 8)
-    return Block(*_compose(rng, lines, stacked=stacked), smallest)
+    sheet, truth = _compose(rng, lines, stacked=stacked)
+    return Block(sheet, truth, float(np.median(truth.rects[:, HEIGHT])), smallest)
 
 
-def _set_line(text: str, font: Font, tracking: float, space: float, *, stacked: bool) -> list[_Placed]:
+def _set_line(
+    text: str, font: Font, tracking: float, space: float, *, stacked: bool
+) -> list[_Placed]:
     placed, pen, word = [], 0.0, 0
     for character in text:
         if character == " ":

@@ -35,7 +35,9 @@ def ideographs(rng: np.random.Generator) -> str:
     """A line of common Chinese characters, at times mixed with kana."""
     hanzi, kana = _east_asian()
     share = 0.5 if rng.random() < 0.2 else 0.0
-    return "".join(_pick(rng, kana if rng.random() < share else hanzi) for _ in range(rng.integers(2, 9)))
+    return "".join(
+        _pick(rng, kana if rng.random() < share else hanzi) for _ in range(rng.integers(2, 9))
+    )
 
 
 def _word(rng: np.random.Generator) -> str:
@@ -58,4 +60,6 @@ def _pick(rng: np.random.Generator, choices: str | tuple[str, ...]) -> str:
 def _east_asian() -> tuple[str, str]:
     """The common characters of GB 2312, and the kana."""
     codes = bytes(b for row in range(0xB0, 0xD7) for cell in range(0xA1, 0xFF) for b in (row, cell))
-    return codes.decode("gb2312"), "".join(map(chr, [*range(0x3042, 0x3094), *range(0x30A2, 0x30F4)]))
+    return codes.decode("gb2312"), "".join(
+        map(chr, [*range(0x3042, 0x3094), *range(0x30A2, 0x30F4)])
+    )

@@ -1,0 +1,66 @@
+"""What the benchmarks share: arguments, timing, test frames and tables."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import platform
+import time
+from collections.abc import Callable, Iterable, Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from gpudetect.io import load_frame
+
+FULL_HD = 1920, 1080
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    """A parser that takes the folder holding ``train``, ``dev`` and ``media``."""
+    made = argparse.ArgumentParser(description=description)
+    made.add_argument("data", type=Path, help="the folder that holds train, dev and media")
+    return made
+
+
+def machine(*packages: str) -> str:
+    """The processor and the versions that matter."""
+    info = Path("/proc/cpuinfo")
+    names = [s for s in info.read_text().splitlines() if "model name" in s] if info.exists() else []
+    cpu = names[0].partition(": ")[2] if names else platform.processor()
+    versions = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba", *packages))
+    return f"{cpu}, {os.cpu_count()} cores; Python {platform.python_version()}, {versions}"
+
+
+def milliseconds(work: Callable[..., object], inputs: Sequence[object], rounds: int = 3) -> float:
+    """The mean over the inputs of each one's median time, after one call to warm up."""
+    work(inputs[0])
+    times = np.empty((rounds, len(inputs)))
+    for turn in range(rounds):
+        for index, given in enumerate(inputs):
+            start = time.perf_counter()
+            work(given)
+            times[turn, index] = time.perf_counter() - start
+    return float(np.median(times, axis=0).mean() * 1000)
+
+
+def rgb(path: Path) -> np.ndarray:
+    """A photograph's pixels, with three channels."""
+    return np.asarray(Image.fromarray(load_frame(path).pixels).convert("RGB"))
+
+
+def full_hd_frames(data: Path) -> list[np.ndarray]:
+    """Real 1080p pictures: five container photographs, and five cuts of the street panorama."""
+    frames = [rgb(path) for path in sorted((data / "dev/containers").glob("*.jpg"))[::2]]
+    panorama, (width, height) = rgb(data / "media/panorama/amsterdam.jpg"), FULL_HD
+    lefts = np.linspace(0, panorama.shape[1] - width, 5).astype(int)
+    return frames + [panorama[1400 : 1400 + height, x : x + width].copy() for x in lefts]
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a table in Markdown."""
+    print(f"\n{title}\n")
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)

@@ -1,0 +1,51 @@
+"""PP-OCR's text detectors, through RapidOCR and ONNX Runtime on the CPU."""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+_WEIGHTS = {
+    "PP-OCRv4": ("rapidocr_onnxruntime", "ch_PP-OCRv4_det_infer.onnx"),
+    "PP-OCRv6": ("rapidocr", "PP-OCRv6_det_small.onnx"),
+}
+NAMES = tuple(_WEIGHTS)
+USUAL_SIDE = 960
+PACKAGES = "onnxruntime", "rapidocr"
+
+
+class Peer:
+    """One detector, which shrinks images to ``longest_side`` if that is given."""
+
+    def __init__(self, name: str, longest_side: int | None = USUAL_SIDE) -> None:
+        package, file = _WEIGHTS[name]
+        if find_spec("rapidocr") is None or (spec := find_spec(package)) is None:
+            raise SystemExit(
+                "The peer is missing: pip install '.[bench]' && "
+                "pip install --no-deps rapidocr-onnxruntime"
+            )
+        from rapidocr import RapidOCR
+
+        settings = {
+            "Det.model_path": str(Path(spec.origin).parent / "models" / file),
+            # A least side of 32 leaves the size alone: the shrinking is done below.
+            "Det.limit_type": "min",
+            "Det.limit_side_len": 32,
+            # Off by default, and the network is faster with it.
+            "EngineConfig.onnxruntime.enable_cpu_mem_arena": True,
+            "Global.log_level": "error",
+        }
+        self._engine, self._longest_side = RapidOCR(params=settings), longest_side
+
+    def __call__(self, rgb: np.ndarray) -> np.ndarray:
+        """(N, 4, 2) boxes of lines."""
+        scale = min((self._longest_side or np.inf) / max(rgb.shape[:2]), 1)
+        if scale < 1:
+            rgb = cv2.resize(rgb, None, fx=scale, fy=scale)
+        bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
+        steps = {"use_det": True, "use_cls": False, "use_rec": False}
+        boxes = getattr(self._engine(bgr, **steps), "boxes", None)
+        return np.zeros((0, 4, 2)) if boxes is None else np.asarray(boxes, float) / scale

@@ -1,0 +1,124 @@
+"""Training from labelled folders: splitting them, varying them, and running a model's recipe."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from gpudetect.detector import Detector
+from gpudetect.evaluation.datasets import Sample
+from gpudetect.model import Model
+from gpudetect.settings import Learned
+from gpudetect.training import fabrizio, scene
+from gpudetect.training.corpus import Picture, Progress, fonts_under, variations
+from gpudetect.training.labels import shares
+from gpudetect.training.truth import IGNORE, LOOSE, Truth, kind_of_boxes, rects_of
+
+_SET_ASIDE = 5
+"""One photograph in this many is not learnt from."""
+_VIEWS_OF_UNSEEN = 2
+_SUSPECTED_TEXT = 0.1
+
+
+class Source(NamedTuple):
+    """A labelled set."""
+
+    samples: list[Sample]
+    complete: bool = True
+    """Whether all its text has boxes."""
+    loose: bool = False
+    """Whether its boxes are roomy, as a whole plate's is."""
+
+
+def set_aside(sources: Sequence[Source], seed: int) -> tuple[list[Source], list[Source]]:
+    """Each set's photographs to learn from, and those to score on."""
+    rng, learnt, unseen = np.random.default_rng(seed), [], []
+    for source in sources:
+        aside = rng.permutation(len(source.samples)) % _SET_ASIDE == _SET_ASIDE - 1
+        for part, wanted in ((learnt, ~aside), (unseen, aside)):
+            part.append(
+                source._replace(samples=[source.samples[i] for i in np.flatnonzero(wanted)])
+            )
+    return learnt, unseen
+
+
+def train(
+    learnt: Sequence[Source],
+    unseen: Sequence[Source],
+    start: Model | str,
+    *,
+    views: int,
+    fonts: tuple[Path, ...],
+    seed: int,
+    progress: Progress,
+) -> Model:
+    """Tune a model, or fit one afresh by the recipe of that name.
+
+    Each photograph is learnt as it is and in ``views`` variations, some of which get synthetic
+    text if there are ``fonts``. A fresh ``scene`` fits its last SVM on the ``unseen`` ones.
+    """
+    if not any(len(sample.quads) for source in learnt for sample in source.samples) and not fonts:
+        raise ValueError("there are no boxes to learn from")
+    if isinstance(start, str) and not any(source.complete for source in learnt):
+        raise ValueError("fitting afresh needs a set in which all text is labelled")
+    if start == "fabrizio":
+        return fabrizio.train(
+            [s for each in learnt if each.complete for s in each.samples], seed, progress
+        )
+    if isinstance(start, Model) and not isinstance(start.settings.group, Learned):
+        raise ValueError("a model that groups by rules cannot be tuned: fit it afresh")
+    if fonts:
+        fonts_under(fonts)
+    elif isinstance(start, str):
+        raise ValueError("fitting scene afresh needs fonts: characters are learnt from drawn text")
+
+    tuned = start if isinstance(start, Model) else None
+    pictures = corpus(learnt, tuned, views, fonts, seed, progress)
+    recipe = scene.Recipe(tuned or Model(scene.SETTINGS, {}), pictures, seed, progress)
+    for depth in range(len(recipe.model.settings.layers)):
+        recipe.layer(depth)
+    recipe.links()
+    recipe.columns()
+    if not tuned:
+        recipe.validation(corpus(unseen, None, _VIEWS_OF_UNSEEN, fonts, seed, progress))
+    recipe.parts()
+    return recipe.model
+
+
+def corpus(
+    sources: Sequence[Source],
+    start: Model | None,
+    views: int,
+    fonts: tuple[Path, ...],
+    seed: int,
+    progress: Progress,
+) -> list[Picture]:
+    """The photographs and their variations, shuffled. A small set gets up to twice the views."""
+    plain, varied = [], []
+    typical = np.mean([len(source.samples) for source in sources])
+    for source in sources:
+        boost = np.clip(np.sqrt(typical / max(len(source.samples), 1)), 1, 2)
+        kind = LOOSE if source.loose else kind_of_boxes(source.samples)
+        for done, sample in enumerate(source.samples, 1):
+            truth = Truth.of(sample, kind, complete=source.complete)
+            if start and not source.complete:
+                truth = _completed(
+                    truth, Detector(start, "numpy", threshold=_SUSPECTED_TEXT), sample
+                )
+                progress("finding unlabelled text", done, len(source.samples))
+            plain.append(Picture(sample.image, truth))
+            varied += plain[-1:] * round(views * boost)
+    pictures = plain + variations(varied, fonts, seed, progress)
+    return [pictures[index] for index in np.random.default_rng(seed).permutation(len(pictures))]
+
+
+def _completed(truth: Truth, detector: Detector, sample: Sample) -> Truth:
+    """With all that might be unlabelled text ignored, so that the rest can serve as background."""
+    quads = detector(sample.image).quads
+    quads = quads[shares(rects_of(quads), truth.rects).sum(axis=1) < 0.8]
+    suspected = Truth(quads, np.full(len(quads), IGNORE), np.arange(len(quads)))
+    return replace(truth + suspected, complete=True)

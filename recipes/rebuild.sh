@@ -1,0 +1,39 @@
+#!/usr/bin/env bash
+# Rebuild the shipped weights: recipes/rebuild.sh TRAIN_FOLDER [fabrizio|scene]...
+# TRAIN_FOLDER holds the sets that docs/models.md lists. The fonts are fetched from Debian 12.
+set -euo pipefail
+train=$(realpath "$1")
+shift
+models=$(realpath "$(dirname "$0")/../gpudetect/models")
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+fabrizio() {
+    python -m gpudetect train --fresh fabrizio --seed 0 --output "$models/fabrizio.npz" \
+        "$train/icdar2003" "$train/no-text"
+}
+
+scene() {
+    (cd "$work" && apt-get download --quiet fonts-{allerta,arphic-ukai,b612,bebas-neue,cabin} \
+        fonts-{comfortaa,comic-neue,dancingscript,dejavu-core,dosis,freefont-ttf,kaushanscript} \
+        fonts-{lato,league-spartan,leckerli-one,liberation2,lobster,noto-cjk,open-sans,opendin} \
+        fonts-{paratype,play,roboto-slab,roboto-unhinted,routed-gothic,urw-base35,vollkorn} \
+        fonts-{wqy-zenhei,yanone-kaffeesatz})
+    for package in "$work"/*.deb; do dpkg --extract "$package" "$work/fonts"; done
+    local data=(
+        "$train"/{icdar2003,icdar2015,td500,no-text} --partial "$train/containers"
+        --loose "$train/plates" --loose "$train/svt" --fonts "$work/fonts/usr/share/fonts"
+    )
+    python -m gpudetect train "${data[@]}" --fresh scene --views 24 --seed 0 --output "$work/first.npz"
+    # Another seed sets other photographs aside, and the partial sets can now supply background.
+    python -m gpudetect train "${data[@]}" --model "$work/first.npz" --views 12 --seed 1 \
+        --output "$models/scene.npz"
+}
+
+(($#)) || set -- fabrizio scene
+for model; do
+    case $model in
+    fabrizio | scene) "$model" ;;
+    *) echo "no recipe for $model" >&2 && exit 2 ;;
+    esac
+done

@@ -1,0 +1,83 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image, ImageFont
+from skimage import data
+
+from gpudetect import Detector
+from gpudetect.evaluation import metrics
+from gpudetect.evaluation.datasets import load_dataset
+from gpudetect.model import Model
+from gpudetect.training.synthetic.fonts import EM, Fonts
+from gpudetect.training.synthetic.painting import paint
+from gpudetect.training.truth import Truth
+
+FONT = ImageFont.load_default(EM)
+
+
+def labelled(folder, count, seed):
+    """Invented words on photographs, with ICDAR labels."""
+    folder.mkdir()
+    rng, grounds = np.random.default_rng(seed), [data.coffee(), data.chelsea(), data.astronaut()]
+    for index in range(count):
+        pixels = grounds[index % len(grounds)].copy()
+        truth = paint(rng, pixels, Truth.blank(), Fonts([[FONT]], []), 12)[0]
+        Image.fromarray(pixels).save(folder / f"img_{index}.jpg", quality=92)
+        rows = [[*quad.ravel().round(1), f"w{index}x{n}"] for n, quad in enumerate(truth.quads)]
+        text = "".join(",".join(map(str, row)) + "\n" for row in rows)
+        (folder / f"gt_img_{index}.txt").write_text(text)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def sets(tmp_path_factory):
+    root = tmp_path_factory.mktemp("sets")
+    (root / "fonts").mkdir()
+    (root / "fonts" / "sans.ttf").write_bytes(FONT.font_bytes)
+    labelled(root / "learn", 20, 0)
+    labelled(root / "test", 6, 1)
+    return root
+
+
+def coverage(model, folder):
+    detector = Detector(model, "numpy")
+    return metrics.coverage([(s, detector(s.image).quads) for s in load_dataset(folder)])
+
+
+@pytest.mark.parametrize(("recipe", "least"), [("fabrizio", 0.4), ("scene", 0.7)])
+def test_a_fresh_model_finds_text_that_it_has_not_seen(run, sets, recipe, least):
+    result = run(f"train {sets}/learn --fresh {recipe} --fonts {sets}/fonts --views 5 -o new.npz")
+    assert "coverage precision" in result.stdout
+    assert coverage("new.npz", sets / "test").f > least
+
+
+def test_tuning_on_a_partial_set_is_repeatable_and_keeps_what_was_known(run, sets):
+    for name in "ab":
+        result = run(f"train --partial {sets}/learn --views 1 -o {name}.npz")
+    assert "before" in result.stdout
+    assert "precision" not in result.stdout
+    assert Path("a.npz").read_bytes() == Path("b.npz").read_bytes()
+    tuned, shipped = (Model.load(name).classifiers["text"].first for name in ("a.npz", "scene"))
+    assert not np.array_equal(tuned, shipped)
+    before, after = (coverage(name, sets / "test") for name in ("scene", "a.npz"))
+    assert after.f > before.f - 0.05
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("", "name a labelled set"),
+        ("nowhere", "nowhere"),
+        ("{0}/learn --fresh scene", "needs fonts"),
+        ("{0}/learn --fresh scene --model scene", "leave out --model"),
+        ("{0}/learn --fonts {0}/test", "no font with Latin letters"),
+        ("{0}/learn --model fabrizio", "cannot be tuned"),
+        ("{0}/test --fresh fabrizio", "at least 8 photographs"),
+        ("--partial {0}/learn --fresh fabrizio", "all text is labelled"),
+    ],
+)
+def test_bad_usage_leaves_an_earlier_model_alone(run, sets, arguments, message):
+    Path("my.npz").write_bytes(b"earlier")
+    assert message in run(f"train {arguments.format(sets)} -o my.npz", status=2).stderr
+    assert Path("my.npz").read_bytes() == b"earlier"

@@ -1,0 +1,53 @@
+"""Small pictures whose content is known exactly."""
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from gpudetect.backend.cpu import NumpyBackend
+from gpudetect.model import Model
+from gpudetect.pipeline import Pipeline
+from gpudetect.planes import Frame
+from gpudetect.segment import locate
+from gpudetect.settings import Filters, Rules, Settings, Tmms
+
+CPU = NumpyBackend()
+
+
+def lettered(*texts, size=(640, 240), ink=(20, 20, 20), paper=(235, 235, 235), em=40):
+    """RGB pixels with each (x, y, text) drawn, and the box of each text."""
+    image = Image.new("RGB", size, paper)
+    font, draw, boxes = ImageFont.load_default(em), ImageDraw.Draw(image), []
+    for x, y, text in texts:
+        draw.text((x, y), text, ink, font)
+        left, top = font.getbbox(text)[:2]
+        inner = font.getmask(text).getbbox()
+        boxes.append(np.add(inner, (x + left, y + top) * 2))
+    return np.array(image), np.array(boxes, float)
+
+
+def regions_of(mask, **tmms):
+    """The dark regions of a mask drawn black on white, at full size only."""
+    settings = Tmms(**{"smallest_side": 10_000, "window": 31} | tmms)
+    model = Model(Settings(settings, Filters((1, 999), (1, 999), 1), (), Rules()), {})
+    found = Pipeline(model).segment(CPU, [Frame(np.where(mask, 0, 255).astype(np.uint8))])
+    table = locate(found.pyramid, found.table)
+    dark = table["polarity"] == 1
+    columns = {name: column[dark] for name, column in table.columns.items()}
+    return found.of(type(table)(columns, np.array([dark.sum()], np.int32)))
+
+
+def bars(*boxes, size=(120, 400)):
+    """A mask of filled (x0, y0, x1, y1) boxes."""
+    mask = np.zeros(size, bool)
+    for x0, y0, x1, y1 in boxes:
+        mask[y0:y1, x0:x1] = True
+    return mask
+
+
+def ious(boxes, others):
+    """(N, M) intersections over unions of upright boxes."""
+    a, b = np.asarray(boxes)[:, None], np.asarray(others)[None]
+    sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
+    shared = sides.clip(0).prod(axis=2)
+    both = (a[..., 2:] - a[..., :2]).prod(axis=2) + (b[..., 2:] - b[..., :2]).prod(axis=2)
+    return shared / (both - shared)

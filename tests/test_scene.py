@@ -1,0 +1,95 @@
+"""The kinds of text that the default model must find, in a typeface that it has not learnt."""
+
+import numpy as np
+import pytest
+from PIL import Image, ImageFilter
+from skimage import data
+
+from gpudetect import Detector
+from gpudetect.demo import sample
+from gpudetect.evaluation import metrics
+from gpudetect.evaluation.datasets import load_dataset
+from tests.pictures import ious, lettered
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return Detector("scene", "numpy")
+
+
+def only_line(found, box, overlap=0.55):
+    assert len(found) == 1
+    assert ious(found.xyxy, np.reshape(box, (1, 4))).item() > overlap
+
+
+def test_the_demo_has_its_lines_and_nothing_else(detector):
+    image, boxes = sample()
+    overlaps = ious(detector(image).xyxy, boxes)
+    assert overlaps.shape == (len(boxes), len(boxes))
+    assert (overlaps.max(axis=0) > 0.5).all()
+
+
+@pytest.mark.parametrize("em", [12, 16, 30, 70, 200, 520])
+def test_any_size_in_a_full_hd_frame(detector, em):
+    image, boxes = lettered((60, 200, "BRAKE"), size=(1920, 1080), em=em)
+    only_line(detector(image), boxes)
+
+
+@pytest.mark.parametrize("angle", [-80, -60, -35, -10, 20, 45, 65, 90, 180])
+def test_any_angle(detector, angle):
+    level, ((x0, y0, x1, y1),) = lettered((70, 175, "Harbour Road"), size=(400, 400))
+    image = Image.fromarray(level).rotate(angle, Image.BICUBIC, fillcolor=(235, 235, 235))
+    (quad,) = detector(image).quads
+    sides = quad[1] - quad[0], quad[3] - quad[0]
+    short, long = sorted(sides, key=np.linalg.norm)
+    assert abs(np.sin(np.arctan2(-long[1], long[0]) - np.radians(angle))) < 0.05
+    assert np.linalg.norm(long) == pytest.approx(x1 - x0, rel=0.12)
+    assert np.linalg.norm(short) == pytest.approx(1.2 * (y1 - y0), rel=0.3)
+
+
+def test_text_that_differs_in_colour_alone(detector):
+    image, boxes = lettered((40, 60, "Garden Centre"), ink=(220, 50, 50), paper=(30, 146, 50))
+    assert np.ptp(np.asarray(Image.fromarray(image).convert("L"))) <= 3
+    only_line(detector(image), boxes)
+
+
+def test_blurred_text_whose_letters_touch(detector):
+    image, boxes = lettered((40, 60, "Common Room"), em=28)
+    only_line(detector(Image.fromarray(image).filter(ImageFilter.GaussianBlur(2))), boxes)
+
+
+@pytest.mark.parametrize("character", "AP5")
+def test_a_lone_character(detector, character):
+    image, boxes = lettered((280, 50, character), em=100)
+    only_line(detector(image), boxes, 0.5)
+
+
+def test_a_column_of_upright_characters_is_one_line_read_downward(detector):
+    code = [(100, 20 + 38 * row, character) for row, character in enumerate("MSKU482736")]
+    image, boxes = lettered(*code, size=(240, 460))
+    found = detector.levels(image)
+    only_line(found["line"], [*boxes[:, :2].min(axis=0), *boxes[:, 2:].max(axis=0)])
+    assert (ious(found["char"].xyxy, boxes).diagonal() > 0.5).all()
+    (crop,) = found["line"].crops(image)
+    assert crop.shape[0] > 5 * crop.shape[1]
+
+
+def test_a_container_code_is_one_line_across_gaps_and_door_bars(detector):
+    groups = (30, 90, "TGHU"), (190, 90, "482736"), (375, 90, "5")
+    image, boxes = lettered(*groups, ink=(240, 240, 240), paper=(120, 40, 30))
+    image[:, 160:169], image[:, 348:357] = 170, 170
+    only_line(detector(image), [*boxes[0, :2], *boxes[-1, 2:]])
+
+
+@pytest.mark.parametrize("texture", [data.brick, data.grass, data.gravel, data.checkerboard])
+def test_textures_are_not_text(detector, texture):
+    assert len(detector(texture())) == 0
+
+
+@pytest.mark.parametrize(
+    ("model", "level", "metric", "floor"),
+    [("fabrizio", "word", metrics.icdar2003, 0.56), ("scene", "word", metrics.deteval, 0.77)],
+)
+def test_accuracy_on_photographs(shared_data, model, level, metric, floor):
+    detector, samples = Detector(model, "numpy"), load_dataset(shared_data / "dev/icdar2003")
+    assert metric([(s, detector(s.image, level=level).quads) for s in samples]).f >= floor

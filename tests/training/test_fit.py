@@ -1,0 +1,75 @@
+"""Inference on plain arrays is held to scikit-learn's own."""
+
+import numpy as np
+import pytest
+from sklearn.datasets import make_classification
+from sklearn.kernel_approximation import Nystroem
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC, LinearSVC
+
+from gpudetect.classifiers import Perceptron
+from gpudetect.table import Table
+from gpudetect.training import fit
+from tests.pictures import CPU
+
+X, Y = make_classification(1500, 12, n_informative=8, flip_y=0.15, random_state=0)
+X, Y = fit.halved(X * np.arange(1, 13) + 20), Y.astype(bool)
+
+
+def decisions(backend, classifier):
+    def job(ops):
+        count = ops.upload(np.array([len(X)], np.int32))
+        return {"out": Table({"score": classifier(ops, ops.upload(X))}, count)}
+
+    return backend.run(job)["out"]["score"]
+
+
+def test_exact_svm(backend):
+    svm = fit.exact_svm(X, Y, c=2, gamma=0.5)
+    assert len(svm.centres) > 512  # more than are taken at once
+    oracle = make_pipeline(StandardScaler(), SVC(C=2, gamma=0.5 / 12, class_weight="balanced"))
+    np.testing.assert_allclose(
+        decisions(backend, svm), oracle.fit(X, Y).decision_function(X), atol=5e-3
+    )
+
+
+def test_nystroem_svm(backend):
+    svm = fit.nystroem_svm(X, Y, centres=64, gamma=0.5, seed=1)
+    basis = Nystroem(gamma=0.5 / 12, n_components=64, random_state=1)
+    oracle = make_pipeline(StandardScaler(), basis, LinearSVC(dual=False)).fit(X.astype(float), Y)
+    np.testing.assert_allclose(decisions(backend, svm), oracle.decision_function(X), atol=5e-3)
+
+
+def test_linear_svm(backend):
+    oracle = make_pipeline(StandardScaler(), LinearSVC(C=0.01, class_weight="balanced")).fit(X, Y)
+    found = decisions(backend, fit.linear_svm(X, Y))
+    np.testing.assert_allclose(found, oracle.decision_function(X), atol=0.01)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_perceptron(backend):
+    scaler = StandardScaler().fit(X)
+    oracle = MLPClassifier((16, 8), max_iter=10, random_state=0).fit(scaler.transform(X), Y)
+    layers = [np.vstack(pair) for pair in zip(oracle.coefs_, oracle.intercepts_, strict=True)]
+    ours = Perceptron(*(a.astype(np.float32) for a in (scaler.mean_, 1 / scaler.scale_, *layers)))
+    found = 1 / (1 + np.exp(-decisions(backend, ours)))
+    np.testing.assert_allclose(found, oracle.predict_proba(scaler.transform(X))[:, 1], atol=1e-4)
+
+
+def test_tuning_starts_from_the_given_weights():
+    first = fit.perceptron(X, Y, (16, 8), fit.Schedule(20, 5e-3), 0)
+    assert np.mean((first(CPU, X) > 0) == Y) > 0.8
+    barely = fit.perceptron(X, ~Y, first, fit.Schedule(1, 1e-7), 1)
+    np.testing.assert_allclose(barely(CPU, X), first(CPU, X), atol=0.02)
+    turned = fit.perceptron(X, ~Y, first, fit.Schedule(20, 1e-2), 1)
+    assert np.mean((turned(CPU, X) > 0) == Y) < 0.25
+
+
+def test_calibration_gives_the_observed_rates():
+    svm = fit.exact_svm(X[:700], Y[:700], c=1)
+    svm = fit.calibrated(svm, svm(CPU, X[700:]), Y[700:])
+    chance = 1 / (1 + np.exp(-svm(CPU, X[700:])))
+    for side in (chance < 0.5, chance >= 0.5):
+        assert chance[side].mean() == pytest.approx(Y[700:][side].mean(), abs=0.04)
