@@ -90,6 +90,8 @@ class Learned:
     reach: float = 3.0
     """The widest gap that a link may span."""
     link: float = 0.0
+    scatter: float = 0.25
+    """How far its regions may stray from a chain's line before it needs surer links."""
     evidence: float = 0.5
     """The least sum of its regions' probabilities for which a line is read."""
     extension: float = 1.75

@@ -35,7 +35,8 @@ def precision_recall_plot(curves: dict[str, list[Score]]) -> np.ndarray:
     for row, ((title, scores), colour) in enumerate(zip(curves.items(), cycle(_COLOURS))):
         points = [_place(score.recall, score.precision) for score in scores if score.recall]
         best = max(scores, key=lambda score: score.f)
-        pen.line(points, colour, 5, "curve")
+        if len(points) > 1:
+            pen.line(points, colour, 5, "curve")
         pen.circle(_place(best.recall, best.precision), 13, "white", colour, 5)
         x, y = _LEFT + _SIDE + 50, _TOP + 30 + 110 * row
         pen.line([(x, y), (x + 60, y)], colour, 8)

@@ -12,17 +12,33 @@ from gpudetect.relations import aggregate, best_by, clusters, keep, take
 from gpudetect.settings import Learned
 from gpudetect.table import Array, Table
 
+_STRICTER = 2.0, 4.0
 _TRUST_IN_POSES = 1.0
 """The weight of the poses' own directions against their positions, in heights squared."""
 
 
 def link(regions: Regions, settings: Learned, classifier: Classifier) -> Table:
     """Chains of linked regions, across levels and channels: a ``rect`` and a ``plane`` to read."""
-    ops = regions.ops
+    ops, xp, table = regions.ops, regions.xp, regions.table
+    rect, weight = segments(regions), probability(ops, table["score"])
     pairs, features = candidates(regions, settings.reach)
-    linked = classifier(ops, features) > settings.link
-    chain, chains = clusters(ops, regions.table, pairs, linked, "chains")
-    chains = _fit(regions, chain, chains)
+    odds = classifier(ops, features)
+    linked = odds > settings.link
+    # One wrong link is enough to join two lines, so a chain that is not straight loses its weakest.
+    for stricter in (*_STRICTER, None):
+        chain, chains = clusters(ops, table, pairs, linked, f"chains {stricter}")
+        chains = _axes(ops, rect, weight, table.count, chain, chains)
+        if stricter:
+            straight = chains["scatter"] < settings.scatter
+            linked &= straight[chain[pairs["a"]]] | (odds > settings.link + stricter)
+
+    axis, along = chains["rect"], geometry.offsets(rect, chains["rect"][chain])[0]
+    ends = xp.stack([rect[:, LENGTH] / 2 - along, rect[:, LENGTH] / 2 + along], axis=1)
+    ends = xp.maximum(aggregate(ops, "max", ends, chain, table.count, chains.capacity), 0)
+    box = xp.stack([-ends[:, 0], -axis[:, HEIGHT] / 2, ends[:, 1], axis[:, HEIGHT] / 2], axis=1)
+    source = _source(ops, regions, weight, chain, chains)
+    view = take(table.only("frame", "plane", "polarity"), source, chains.count)
+    chains = chains.assign(rect=geometry.within(xp, axis, box), **view.columns)
     return keep(ops, chains, chains["evidence"] >= settings.evidence, "strong chains")
 
 
@@ -70,11 +86,11 @@ def candidates(regions: Regions, reach: float) -> tuple[Table, Array]:
     return Table({"a": a, "b": b}, pairs.count), features
 
 
-def _fit(regions: Regions, chain: Array, chains: Table) -> Table:
-    """The rectangle through each chain's poses, weighted by their probabilities."""
-    ops, xp, table = regions.ops, regions.xp, regions.table
-    rect, weight = segments(regions), probability(ops, table["score"])
-    origin = rect[chains["first"]]
+def _axes(
+    ops: Primitives, rect: Array, weight: Array, count: Array, chain: Array, chains: Table
+) -> Table:
+    """The line through each chain's weighted poses, and their ``scatter`` about it in heights."""
+    xp, origin = ops.xp, rect[chains["first"]]
     unit = xp.maximum(origin[:, HEIGHT], 1)
     x, y = ((rect[:, axis] - origin[chain, axis]) / unit[chain] for axis in (X, Y))
     size = rect[:, HEIGHT] / unit[chain]
@@ -82,22 +98,18 @@ def _fit(regions: Regions, chain: Array, chains: Table) -> Table:
     moments = [xp.ones_like(x), x, y, size, x * x - y * y + trust * (cos * cos - sin * sin)]
     moments += [x * y + trust * cos * sin, weight]
     weighted = xp.stack(moments, axis=1) * weight[:, None]
-    sums = aggregate(ops, "sum", weighted, chain, table.count, chains.capacity)
-    evidence = sums[:, 0]
-    _, x, y, size, stretch, shear, sureness = (sums / xp.maximum(evidence, 1e-3)[:, None]).T
+    sums = aggregate(ops, "sum", weighted, chain, count, chains.capacity)
+    total = xp.maximum(sums[:, 0], 1e-3)
+    _, x, y, size, stretch, shear, sureness = (sums / total[:, None]).T
     angle = xp.arctan2(2 * (shear - x * y), stretch - x * x + y * y) / 2
     height = xp.maximum(size * unit, 1)
     centre = origin[:, X] + x * unit, origin[:, Y] + y * unit
     axis = geometry.rectangles(xp, *centre, height, height, *pose.direction(xp, angle))
 
-    along = geometry.offsets(rect, axis[chain])[0]
-    ends = xp.stack([rect[:, LENGTH] / 2 - along, rect[:, LENGTH] / 2 + along], axis=1)
-    ends = xp.maximum(aggregate(ops, "max", ends, chain, table.count, chains.capacity), 0)
-    box = xp.stack([-ends[:, 0], -height / 2, ends[:, 1], height / 2], axis=1)
-    source = _source(ops, regions, weight, chain, chains)
-    return take(table.only("frame", "plane", "polarity"), source, chains.count).assign(
-        rect=geometry.within(xp, axis, box), evidence=evidence, sureness=sureness
-    )
+    own = axis[chain]
+    off = geometry.offsets(rect, own)[1] ** 2 + ((rect[:, HEIGHT] - own[:, HEIGHT]) / 2) ** 2
+    off = aggregate(ops, "sum", weight * off / own[:, HEIGHT] ** 2, chain, count, chains.capacity)
+    return chains.assign(rect=axis, evidence=total, sureness=sureness, scatter=xp.sqrt(off / total))
 
 
 def _source(ops: Primitives, regions: Regions, weight: Array, chain: Array, chains: Table) -> Array:

@@ -41,7 +41,9 @@ def group_by_rules(regions: Regions, rules: Rules) -> Text:
     word, words = clusters(ops, letters, pairs, linked & (gap <= widest[line[a]]), "words")
 
     margin = rules.margin
-    evidence = xp.clip(letters["score"] + 1, 0.1, 2) * (x1 - x0) * letters["scale"]
+    evidence = (
+        xp.clip(letters["score"] + 1, 0.1, 2) * xp.minimum(x1 - x0, height) * letters["scale"]
+    )
     lines = take(letters.only("frame", "plane", "polarity"), lines["first"], lines.count).assign(
         rect=_enclose(ops, letters, line, lines.capacity, margin),
         evidence=aggregate(ops, "sum", evidence, line, letters.count, lines.capacity),

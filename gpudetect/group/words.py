@@ -1,7 +1,8 @@
 """Reading strips: where the text is, where its words end, and how high each is.
 
 Three small models look at the window round a column. ``text`` says whether it is in a line,
-``gaps`` whether it is between two words, and ``edges`` how far its word's four sides are.
+``gaps`` whether it is between two words, and ``edges`` how far its word's four sides are, and
+how it slopes.
 """
 
 from __future__ import annotations
@@ -20,8 +21,10 @@ from gpudetect.table import Array, Table
 
 SIGHT = 0.75
 """The farthest, in heights, that ``edges`` reports a word's end to be."""
-_STIFFNESS = 0.7
-"""Holds a short line to its chain's direction: a prior variance along it, in heights squared."""
+SLOPE_GAIN = 2.0
+"""``edges`` reports the slope times this, so that it counts for as much as the sides do."""
+_TRUST_IN_SLOPES = 3.0
+"""The weight of the columns' own slopes against their positions, in heights squared."""
 
 
 def read(strips: Strips, settings: Learned, classifiers: Mapping[str, Classifier]) -> Text:
@@ -84,8 +87,8 @@ def summary(strips: Strips, columns: Table, line: Array, chains: Table, rect: Ar
         xp.sqrt(xp.maximum(means[:, 3] - means[:, 2] * means[:, 2], 0)),
         xp.abs(means[:, 2]),
         means[:, 4],
-        xp.log(length / height),
-        xp.log(height),
+        xp.log(xp.minimum(length / height, 20)),
+        xp.log(xp.minimum(height, 200)),
         xp.abs(rect[:, SIN]),
         xp.log(length / whole),
         xp.log(xp.maximum(chains["evidence"], 0.1) * height / whole),
@@ -109,11 +112,13 @@ def _smoothed(ops: Primitives, columns: Table, odds: Array) -> Array:
 
 
 def _slope(ops: Primitives, columns: Table, line: Array, size: int) -> Array:
-    """How each line's middle runs across its strip, by least squares."""
+    """How each line's middle runs across its strip, by least squares with a prior from ``edges``."""
     u, v = columns["u"], (columns["edges"][:, 1] + columns["edges"][:, 3]) / 2
     u = u - mean_by(ops, u[:, None], line, columns.count, size)[line, 0]
-    means = mean_by(ops, ops.xp.stack([u * v, u * u], axis=1), line, columns.count, size)
-    return means[:, 0] / (means[:, 1] + _STIFFNESS)
+    seen = columns["edges"][:, 4] / SLOPE_GAIN
+    values = ops.xp.stack([u * v + _TRUST_IN_SLOPES * seen, u * u], axis=1)
+    means = mean_by(ops, values, line, columns.count, size)
+    return means[:, 0] / (means[:, 1] + _TRUST_IN_SLOPES)
 
 
 def _word_boxes(ops: Primitives, columns: Table, word: Array, size: int, slope: Array) -> Array:
@@ -125,7 +130,7 @@ def _word_boxes(ops: Primitives, columns: Table, word: Array, size: int, slope: 
     near, weight = 1.5 / COLUMNS_A_HEIGHT, probability(ops, columns["odds"])
     weights = xp.stack([u + ends[:, 0] < near, weight, ends[:, 1] - u < near, weight], axis=1)
     weights = weights.astype(xp.float32)
-    sides = edges + xp.stack([u, -slope * u, u, -slope * u], axis=1)
+    sides = edges[:, :4] + xp.stack([u, -slope * u, u, -slope * u], axis=1)
     sums = aggregate(
         ops, "sum", xp.concatenate([sides * weights, weights], axis=1), word, columns.count, size
     )

@@ -20,7 +20,7 @@ from gpudetect.training.truth import IGNORE, LOOSE, Truth, kind_of_boxes, rects_
 
 _SET_ASIDE = 5
 """One photograph in this many is not learnt from."""
-_VIEWS_OF_UNSEEN = 2
+_VIEWS_OF_UNSEEN = 8
 _SUSPECTED_TEXT = 0.1
 
 

@@ -78,17 +78,19 @@ def columns(model: Model, rng: np.random.Generator, picture: Picture) -> Example
 
 def lines(model: Model, _rng: np.random.Generator, picture: Picture) -> Examples:
     """For ``validation``."""
-    pipeline = Pipeline(model)
+    pipeline, truth = Pipeline(model), picture.truth
     found = pipeline.cascade(_filtered(model, picture))
     text = pipeline.group(found)
-    label = targets.lines_in(text.lines["rect"], picture.truth)
+    label = targets.lines_in(text.lines["rect"], truth)
     x = describe_lines(found, text, model.settings.validation)
-    return {"x": x[label != UNKNOWN], "y": label[label != UNKNOWN] == TEXT}
+    drawn = shares(text.lines["rect"], truth.rects[truth.kind == DRAWN]).sum(axis=1) > 0.2
+    known = label != UNKNOWN
+    return {"x": x[known], "y": label[known] == TEXT, "drawn": drawn[known]}
 
 
 def parts(model: Model, _rng: np.random.Generator, picture: Picture) -> Examples:
     """For ``parts``, from synthetic characters, and for ``boxes``, from photographed words."""
-    pipeline, every = Pipeline(model, model.settings.threshold), _filtered(model, picture)
+    pipeline, every = Pipeline(model, threshold=0.3), _filtered(model, picture)
     found = pipeline.cascade(every)
     text = pipeline.validate(found, pipeline.group(found))
     table = characters.parts_of(every, text)

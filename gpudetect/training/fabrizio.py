@@ -124,7 +124,9 @@ def _lines(model: Model, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
     regions = pipeline.filter(pipeline.segment(_CPU, [load_frame(sample.image)]))
     regions = pipeline.classify(regions, LETTERS)
     text = pipeline.group(regions)
-    label = label_lines(text.lines["rect"], rects_of(sample.quads), sample.ignore)
-    return describe_lines(regions, text, model.settings.validation)[label != UNKNOWN], label[
-        label != UNKNOWN
-    ]
+    words, letters = rects_of(sample.quads), text.regions
+    of_letters = label_regions(letters["rect"], letters["polarity"], words, sample.ignore)
+    true_share = np.bincount(letters["line"], of_letters == TEXT) / np.bincount(letters["line"])
+    label = label_lines(text.lines["rect"], true_share, words[sample.ignore])
+    known = label != UNKNOWN
+    return describe_lines(regions, text, model.settings.validation)[known], label[known]

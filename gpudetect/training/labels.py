@@ -35,9 +35,10 @@ def label_regions(
     return np.where(text, TEXT, np.where((inside >= 0.5).any(axis=1), UNKNOWN, BACKGROUND))
 
 
-def label_lines(rect: np.ndarray, words: np.ndarray, ignore: np.ndarray) -> np.ndarray:
-    """TEXT for lines that lie mostly on words of about their height, BACKGROUND for those off all."""
-    inside = shares(rect, words)
-    ratio = rect[:, HEIGHT, None] / words[:, HEIGHT]
-    on_words = (inside * ((ratio > 0.6) & ~ignore)).sum(axis=1)
-    return np.where(on_words >= 0.6, TEXT, np.where(inside.sum(axis=1) < 0.3, BACKGROUND, UNKNOWN))
+def label_lines(rect: np.ndarray, true_share: np.ndarray, ignored: np.ndarray) -> np.ndarray:
+    """TEXT for lines of mostly true letters, and BACKGROUND for those with none.
+
+    The latter include the counters and haloes of real text, but nothing on an ignored box.
+    """
+    background = (true_share == 0) & (shares(rect, ignored).sum(axis=1) < 0.3)
+    return np.where(true_share >= 0.5, TEXT, np.where(background, BACKGROUND, UNKNOWN))

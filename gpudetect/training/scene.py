@@ -25,18 +25,19 @@ SETTINGS = Settings(
         Layer("shape gate", {"shape": {}}),
         Layer("context gate", {"shape": {}} | _UPRIGHT, carry=True),
         Layer("classification", {"shape": {}} | _UPRIGHT, threshold=-1.0, pose=True),
-        Layer("alignment", {"shape": {}} | _ALONG, threshold=-1.0, pose=True),
+        Layer("alignment", {"shape": {}} | _ALONG, threshold=-0.7, pose=True),
     ),
     Learned(
         link=2.0,
-        evidence=0.8,
-        extension=1.25,
+        scatter=0.3,
+        evidence=1.1,
+        extension=1.5,
         text=-1.0,
-        gap=0.3,
-        bridge=0.5,
         word=1.0,
-        word_margin=0.01,
-        line_margin=0.1,
+        gap=-0.3,
+        bridge=0.5,
+        word_margin=0.0,
+        line_margin=0.07,
     ),
     validation={"reading": {}},
 )
@@ -64,12 +65,12 @@ _PENALTIES = {
     "boxes": 0.002,
 }
 """The weight decay of the regressors and small models. The rest overfit, and take far more."""
-_HIT_RATES = {"shape gate": 0.93, "context gate": 0.96}
+_HIT_RATES = {"shape gate": 0.82, "context gate": 0.96}
 """The share of text that a gate lets through. A word has several regions, and needs only one."""
 _PICTURES_FOR_SMALL_MODELS = 1500
 _PICTURES_FOR_PARTS = 6000
 _LENIENCE = 1.5
-_LEAST_EXAMPLES = 50
+_LEAST_EXAMPLES = 20
 _FRESH, _TUNING = Schedule(10, 1.5e-3), Schedule(4, 3e-4)
 
 
@@ -118,8 +119,10 @@ class Recipe:
         found = gather("describing for validation", work, unseen, self.seed, self.progress)
         x, y = found["x"], found["y"]
         _require("validation", y)
-        svm = fit.nystroem_svm(x, y, centres=128, gamma=0.15, seed=self.seed)
-        self._set("validation", fit.calibrated(svm, svm(CPU, x), y))
+        svm = fit.nystroem_svm(x, y, centres=128, gamma=0.25, seed=self.seed)
+        # Drawn text is plentiful and easy, and would make every score too high.
+        real = ~found["drawn"] if _enough(y[~found["drawn"]]) else slice(None)
+        self._set("validation", fit.calibrated(svm, svm(CPU, x[real]), y[real]))
 
     def parts(self) -> None:
         """The joining of a character's parts, and the tightening of words round theirs."""

@@ -11,7 +11,7 @@ from gpudetect.backend.protocol import DARK
 from gpudetect.describe.regions import Regions
 from gpudetect.geometry import COS, HEIGHT, LENGTH, SIN
 from gpudetect.group.strips import COLUMNS_A_HEIGHT
-from gpudetect.group.words import SIGHT
+from gpudetect.group.words import SIGHT, SLOPE_GAIN
 from gpudetect.training.labels import BACKGROUND, TEXT, UNKNOWN, shares
 from gpudetect.training.truth import IGNORE, LOOSE, WORD, Truth, all_offsets, rects_of
 
@@ -79,7 +79,7 @@ def columns_in(squares: np.ndarray, on_chain: np.ndarray, truth: Truth) -> Colum
     if len(boxes) == 0:
         nothing = np.zeros((len(squares), 0), bool)
         text = _judged(nothing, nothing, nothing, truth)
-        return Columns(text, np.zeros(len(squares), bool), np.zeros((len(squares), 4)))
+        return Columns(text, np.zeros(len(squares), bool), np.zeros((len(squares), 5)))
     height, half_length = boxes[:, HEIGHT], boxes[:, LENGTH] / 2
     u, v = all_offsets(squares, boxes)
     before, after = _half_gaps(boxes, truth.line)
@@ -109,7 +109,8 @@ def columns_in(squares: np.ndarray, on_chain: np.ndarray, truth: Truth) -> Colum
     ]
     edges = np.column_stack(sides) / size[:, None]
     edges[:, ::2] = np.clip(edges[:, ::2], -SIGHT, SIGHT)
-    return Columns(text, gap, edges)
+    sin = boxes[box, SIN] * squares[:, COS] - boxes[box, COS] * squares[:, SIN]
+    return Columns(text, gap, np.column_stack([edges, SLOPE_GAIN * flip * sin]))
 
 
 def lines_in(rect: np.ndarray, truth: Truth) -> np.ndarray:

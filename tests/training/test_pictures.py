@@ -72,7 +72,7 @@ def test_column_targets(complete):
     outside = labels.BACKGROUND if complete else labels.UNKNOWN
     assert wanted.text.label.tolist() == [outside] + [labels.TEXT] * 3
     assert wanted.gap[1:].tolist() == [False, True, False]
-    expected = [[-0.25, -0.6, 0.75, 0.4], [-0.75, -0.6, 0.5, 0.4]]
+    expected = [[-0.25, -0.6, 0.75, 0.4, 0], [-0.75, -0.6, 0.5, 0.4, 0]]
     np.testing.assert_allclose(wanted.edges[[1, 3]], expected, atol=1e-6)
 
 

@@ -6,7 +6,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpudetect.backend.cpu import labelling, merging, patches, pyramid, tables, threads, toggle
+from gpudetect.backend.cpu import (
+    blas,
+    labelling,
+    merging,
+    patches,
+    pyramid,
+    tables,
+    threads,
+    toggle,
+)
 from gpudetect.backend.protocol import Primitives
 from gpudetect.table import Table
 
@@ -35,7 +44,7 @@ class NumpyBackend:
 
     def run(self, job: Callable[[Primitives], dict[str, Table]]) -> dict[str, Table]:
         """Call ``job``, whose tables are on the host already."""
-        with threads.serial_blas():
+        with blas.serial():
             return job(self)
 
     def constant(self, array: np.ndarray) -> np.ndarray:

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import os
-import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -78,32 +75,3 @@ def by_rows(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndar
 
     spread(loop, even_cuts(count, 1))
     return np.concatenate(blocks)
-
-
-class _SerialBlas:
-    """Holds BLAS to one thread while any run lasts.
-
-    Its threads spin between calls, and would take the cores from ours. The setting belongs to the
-    whole process, so the last run to end puts it back.
-    """
-
-    def __init__(self) -> None:
-        self._libraries = ThreadpoolController().select(user_api="blas")
-        self._lock, self._runs = threading.Lock(), 0
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if self._runs == 0:
-                self._limit = self._libraries.limit(limits=1)
-            self._runs += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._runs -= 1
-                if self._runs == 0:
-                    self._limit.restore_original_limits()
-
-
-serial_blas = _SerialBlas()

@@ -34,7 +34,7 @@ class _Placed(NamedTuple):
 
 def typeset(rng: np.random.Generator, fonts: Fonts) -> Block:
     """Lines of words, ideographs, codes, columns of stacked characters, or a lone character."""
-    shares = np.array([0.6, 0.2 * bool(fonts.ideographic), 0.16, 0.04])
+    shares = np.array([0.6, 0.2 * bool(fonts.ideographic), 0.16, 0.08])
     style = rng.choice(["words", "ideographs", "code", "lone"], p=shares / shares.sum())
     count = int(rng.choice([1, 1, 2, 2, 3, 5] if style == "words" else [1, 1, 2]))
     if style == "words":
