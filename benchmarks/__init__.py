@@ -1,1 +1,1 @@
-"""Measurements of accuracy and speed. Run each from the checkout as ``python -m benchmarks.NAME``."""
+"""Measurements of accuracy and speed. Run each in the checkout: ``python -m benchmarks.NAME``."""

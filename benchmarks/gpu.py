@@ -61,8 +61,11 @@ def main() -> None:
         _compare(model, ours, cpu, frames)
         many = (frames * batch)[:batch]
         rows = [
-            [d.backend.name, f"{milliseconds(d, frames, rounds):.2f}"]
-            + [f"{1000 * batch / milliseconds(d.batch, [many], min(rounds, 3)):.0f}"]
+            [
+                d.backend.name,
+                f"{milliseconds(d, frames, rounds):.2f}",
+                f"{1000 * batch / milliseconds(d.batch, [many], min(rounds, 3)):.0f}",
+            ]
             for d in (ours, cpu)
         ]
         header = ["Backend", "ms for one frame", f"Frames a second, {batch} at once"]

@@ -98,7 +98,7 @@ def fixed_point(xp: Any, *columns: Array) -> Array:
 
 
 def sampling_grid(xp: Any, rect: Array, scale: Array, shape: tuple[int, int]) -> Array:
-    """The affine maps that cut rectangles into ``shape`` cells, on planes ``scale`` times smaller."""
+    """Affine maps that cut rectangles into ``shape`` cells, on planes ``scale`` times smaller."""
     rows, columns = shape
     across, down = rect[:, LENGTH] / (scale * columns), rect[:, HEIGHT] / (scale * rows)
     xu, yu = across * rect[:, COS], across * rect[:, SIN]

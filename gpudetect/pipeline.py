@@ -44,7 +44,7 @@ class Pipeline:
     threshold: float = 0.0
     gamma: float | None = None
     heights: tuple[float, float] | None = None
-    observe: Observer = lambda _name, _table, _kept: None  # noqa: E731
+    observe: Observer = lambda _name, _table, _kept: None
 
     def __call__(self, ops: Primitives, frames: Sequence[Frame]) -> dict[str, Table]:
         """Run every stage."""

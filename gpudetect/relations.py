@@ -65,7 +65,7 @@ def enclosing(ops: Primitives, boxes: Array, group: Array, count: Array, size: i
 
 
 def best_by(ops: Primitives, rank: Array, group: Array, count: Array, size: int) -> Array:
-    """(size,) the row of each group with the highest rank, the last of equals. Ranks are 0 to 2**20."""
+    """(size,) each group's row of highest rank, from 0 to 2**20: the last, among equals."""
     xp = ops.xp
     keys = (xp.clip(rank, 0, 2**20) * 1024).astype(xp.int64) << 32 | xp.arange(len(rank))
     return ops.reduce("max", keys[:, None], group, count, size)[:, 0] & 0xFFFFFFFF

@@ -45,7 +45,7 @@ class Pyramid:
         return {name: table[:, column] for column, name in enumerate(names)}
 
     def plane_at(self, plane: Array, scale: Array) -> Array:
-        """The smallest planes, of the same pyramids as these, that are at most ``scale`` smaller."""
+        """The smallest planes of these ones' pyramids that are at most ``scale`` smaller."""
         xp, facts = self.ops.xp, self.facts
         climb = xp.floor(xp.log2(xp.maximum(scale / facts["scale"][plane], 2.0**-20)))
         return xp.clip(plane + climb.astype(xp.int64), facts["first"][plane], facts["last"][plane])

@@ -39,10 +39,10 @@ def _shares(xp: Array, counts: Array) -> Array:
 
 
 def letter_statistics(regions: Regions, text: Text) -> Array:
-    """(N, 6): the number of letters, their mean surface, perimeter and thickness, and the mean
-    and deviation of their solidity.
+    """(N, 6): the number of letters, and their surface, perimeter, thickness and solidity.
 
-    Lengths are in heights of the line, and the first four are logarithms.
+    These are means over the line, and the last column is the deviation of solidity. Lengths are
+    in heights of the line, and the first four are logarithms.
     """
     ops, xp, letters, size = regions.ops, regions.xp, text.regions, text.lines.capacity
     shapes, line = regions.of(letters), letters["line"]

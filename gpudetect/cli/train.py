@@ -46,12 +46,12 @@ def train(
 
     if fresh and model:
         raise ValueError("--fresh starts from no model: leave out --model")
-    kinds = (datasets, True, False), (partial, False, False), (loose, False, True)
-    named = [(path, *kind) for paths, *kind in kinds for path in paths or ()]
+    kinds = (datasets, (True, False)), (partial, (False, False)), (loose, (False, True))
+    named = [(path, kind) for paths, kind in kinds for path in paths or ()]
     if not named:
         raise ValueError("name a labelled set to learn from")
     start = fresh or Model.load(model or DEFAULT_MODEL)
-    sources = [driver.Source(load_dataset(path), *kind) for path, *kind in named]
+    sources = [driver.Source(load_dataset(path), *kind) for path, kind in named]
     learnt, unseen = driver.set_aside(sources, seed)
     inputs = [sample.image for source in sources for sample in source.samples]
     # The file is opened first, so that a bad destination is found before the work and not after.
@@ -68,7 +68,7 @@ def train(
         trained.save(file)
     say(f"wrote {output}")
     models = {"after": trained} if isinstance(start, str) else {"before": start, "after": trained}
-    _print_scores({str(path): part for (path, *_), part in zip(named, unseen, strict=True)}, models)
+    _print_scores({str(path): part for (path, _), part in zip(named, unseen, strict=True)}, models)
 
 
 def _print_scores(unseen: dict[str, Source], models: dict[str, Model]) -> None:

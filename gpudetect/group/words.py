@@ -112,7 +112,7 @@ def _smoothed(ops: Primitives, columns: Table, odds: Array) -> Array:
 
 
 def _slope(ops: Primitives, columns: Table, line: Array, size: int) -> Array:
-    """How each line's middle runs across its strip, by least squares with a prior from ``edges``."""
+    """How each line's middle runs across its strip, by least squares from ``edges``."""
     u, v = columns["u"], (columns["edges"][:, 1] + columns["edges"][:, 3]) / 2
     u = u - mean_by(ops, u[:, None], line, columns.count, size)[line, 0]
     seen = columns["edges"][:, 4] / SLOPE_GAIN

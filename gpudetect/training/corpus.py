@@ -16,7 +16,8 @@ from gpudetect.training.synthetic.fonts import Fonts
 from gpudetect.training.synthetic.painting import paint
 from gpudetect.training.truth import Truth
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 Examples = dict[str, np.ndarray]
 Progress = Callable[[str, int, int], None]
 """Told what is being done, how much of it is finished, and how much there is."""

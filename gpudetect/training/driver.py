@@ -36,7 +36,9 @@ class Source(NamedTuple):
 
 def set_aside(sources: Sequence[Source], seed: int) -> tuple[list[Source], list[Source]]:
     """Each set's photographs to learn from, and those to score on."""
-    rng, learnt, unseen = np.random.default_rng(seed), [], []
+    rng = np.random.default_rng(seed)
+    learnt: list[Source] = []
+    unseen: list[Source] = []
     for source in sources:
         aside = rng.permutation(len(source.samples)) % _SET_ASIDE == _SET_ASIDE - 1
         for part, wanted in ((learnt, ~aside), (unseen, aside)):

@@ -140,6 +140,6 @@ def _hog(
         histograms = out[row].reshape(down * across * bins)
         for first in range(0, len(histograms), bins):
             passed = sums[u32(first + bins - 1)] >> u64(32)
-            for at in range(u32(first), u32(first + bins)):
-                histograms[at] = np.int64((sums[at] & u64(0xFFFFFFFF)) + passed)
-                passed = sums[at] >> u64(32)
+            for slot in range(u32(first), u32(first + bins)):
+                histograms[slot] = np.int64((sums[slot] & u64(0xFFFFFFFF)) + passed)
+                passed = sums[slot] >> u64(32)

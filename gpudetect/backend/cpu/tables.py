@@ -18,7 +18,7 @@ def host_table(**columns: np.ndarray) -> Table:
     return Table(columns, np.array([len(next(iter(columns.values())))], np.int32))
 
 
-def repeat(counts: np.ndarray, count: np.ndarray, name: str) -> Table:  # noqa: ARG001
+def repeat(counts: np.ndarray, count: np.ndarray, name: str) -> Table:
     """See `Primitives.repeat`."""
     counts = counts[: count[0]]
     if counts.dtype == bool:
@@ -28,7 +28,7 @@ def repeat(counts: np.ndarray, count: np.ndarray, name: str) -> Table:  # noqa: 
     return host_table(row=row, step=np.arange(len(row)) - (np.cumsum(counts) - counts)[row])
 
 
-def neighbours(boxes: np.ndarray, group: np.ndarray, count: np.ndarray, name: str) -> Table:  # noqa: ARG001
+def neighbours(boxes: np.ndarray, group: np.ndarray, count: np.ndarray, name: str) -> Table:
     """See `Primitives.neighbours`. Sweeps each group along the axis that the boxes spread over."""
     boxes, group = boxes[: count[0]], group[: count[0]]
     if len(boxes):

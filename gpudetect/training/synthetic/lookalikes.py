@@ -64,7 +64,7 @@ def _symbol(rng: np.random.Generator, height: int, width: int) -> np.ndarray:
         shaft, head = rng.integers(4, 12), rng.integers(24, 44)
         upper = np.array([(0, 32 - shaft), (head, 32 - shaft), (head, 2), (63, 32)])
         cv2.fillPoly(canvas, [np.vstack([upper, (upper * (1, -1) + (0, 64))[::-1]])], 255)
-        canvas = np.rot90(canvas, rng.integers(4))
+        canvas = np.rot90(canvas, int(rng.integers(4)))
     elif kind == 1:
         corners = int(rng.choice([3, 4, 6, 10, 16]))
         turns = (np.arange(corners) / corners + rng.integers(4) / 8) * 2 * np.pi

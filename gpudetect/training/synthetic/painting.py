@@ -19,7 +19,7 @@ _SHARE_OF_LOOKALIKES = 0.3
 def paint(
     rng: np.random.Generator, pixels: np.ndarray, truth: Truth, fonts: Fonts, blocks: int
 ) -> tuple[Truth, np.ndarray]:
-    """Paint up to ``blocks`` blocks of text and its lookalikes on the free parts of an RGB picture, in place.
+    """Paint up to ``blocks`` texts and lookalikes on the free parts of an RGB picture, in place.
 
     Returns the picture's new truth, and an (H, W) bool mask of the ink.
     """
