@@ -40,7 +40,7 @@ class Model:
 
     def check(self) -> None:
         """Raise `ValueError` if the settings name a descriptor or classifier that there is not."""
-        settings, needed = self.settings, {"validation"}
+        settings, needed = self.settings, {"validation"} if self.settings.validation else set()
         unknown = set(settings.validation) - set(LINE_DESCRIPTORS)
         for layer in settings.layers:
             unknown |= set(layer.descriptors) - set(DESCRIPTORS)

@@ -25,15 +25,16 @@ from gpudetect.group.words import read
 from gpudetect.model import Model
 from gpudetect.planes import Frame
 from gpudetect.relations import keep
-from gpudetect.segment import Pyramid, locate, tmms
-from gpudetect.settings import Layer, Rules
+from gpudetect.segment import Pyramid, locate, niblack, tmms
+from gpudetect.settings import Layer, Rules, Tmms
 from gpudetect.table import Array, Table
-from gpudetect.validate import describe_lines
+from gpudetect.validate import confidence, describe_lines
 
 Observer = Callable[[str, Table, "Array | None"], None]
 """Told, as each stage ends, its name, its candidates and which of them stay (None for all)."""
 
 _MAX_OVERLAP = 0.4
+_ODDS_PER_MARGIN = 4.0
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,10 @@ class Pipeline:
         """Every region of every plane, measured."""
         settings = self.model.settings.segment
         pyramid = Pyramid.build(ops, frames, settings)
-        segmentation = tmms(pyramid, settings, self.gamma)
+        if isinstance(settings, Tmms):
+            segmentation = tmms(pyramid, settings, self.gamma)
+        else:
+            segmentation = niblack(pyramid, settings)
         table = segmentation.regions
         table = table.assign(id=ops.xp.arange(table.capacity))
         self.observe("segmentation", table, None)
@@ -130,8 +134,12 @@ class Pipeline:
     def validate(self, regions: Regions, text: Text) -> Text:
         """The lines that look like text as a whole, each with a ``score`` and found once."""
         ops = regions.ops
-        described = describe_lines(regions, text, self.model.settings.validation)
-        score = probability(ops, self.model.classifiers["validation"](ops, described))
+        if descriptors := self.model.settings.validation:
+            described = describe_lines(regions, text, descriptors)
+            odds = self.model.classifiers["validation"](ops, described)
+        else:
+            odds = _ODDS_PER_MARGIN * confidence(regions, text)[:, 0]
+        score = probability(ops, odds)
         wanted = score >= self.threshold
         if self.heights:
             height = text.lines["rect"][:, geometry.HEIGHT]

@@ -1,4 +1,4 @@
-"""Toggle Mapping Morphological Segmentation, TMMS (Fabrizio, section 3.2), over a pyramid."""
+"""Segmentation of a pyramid: TMMS (Fabrizio, section 3.2) and Niblack (Zini, section 2.1)."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import numpy as np
 from gpudetect import geometry
 from gpudetect.backend.protocol import BRIGHT, Primitives, Segmentation, Toggle
 from gpudetect.planes import CHANNELS, Frame, Planes
-from gpudetect.settings import Tmms
+from gpudetect.settings import Niblack, Tmms
 from gpudetect.table import Array, Table
 
 DISPLAY_GAMMA = 2.2
@@ -27,7 +27,7 @@ class Pyramid:
     pixels: Array
 
     @classmethod
-    def build(cls, ops: Primitives, frames: Sequence[Frame], settings: Tmms) -> Pyramid:
+    def build(cls, ops: Primitives, frames: Sequence[Frame], settings: Tmms | Niblack) -> Pyramid:
         """Every channel of every frame, at full size and halved again and again."""
         channels = [CHANNELS[name] for name in settings.channels]
         planes = Planes.for_frames(frames, channels, settings.smallest_side)
@@ -75,6 +75,13 @@ def tmms(pyramid: Pyramid, settings: Tmms, gamma: float | None = None) -> Segmen
     classes = ops.toggle(pyramid.pixels, planes, toggle)
     if settings.merge_area:
         ops.merge_flat(classes, planes, settings.merge_area)
+    return ops.label(classes, planes)
+
+
+def niblack(pyramid: Pyramid, settings: Niblack) -> Segmentation:
+    """Label the regions that are ``k`` deviations darker, or brighter, than their window's mean."""
+    ops, planes = pyramid.ops, pyramid.planes
+    classes = ops.niblack(pyramid.pixels, planes, settings.window, settings.k, settings.strong)
     return ops.label(classes, planes)
 
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
+from gpudetect.backend.protocol import MAX_NIBLACK_WINDOW
 from gpudetect.planes import CHANNELS
 
 Parameters = dict[str, Any]
@@ -31,6 +32,25 @@ class Tmms:
             raise ValueError("the window must be odd, from 3 to 31, and p a fraction of at most 1")
         if self.smallest_side < 1:
             raise ValueError("the pyramid's smallest side must be positive")
+
+
+@dataclass(frozen=True)
+class Niblack:
+    """Three-class Niblack segmentation (Zini, section 2.1), of the grey pyramid."""
+
+    channels: ClassVar = ("grey",)
+
+    smallest_side: int = 100
+    window: int = 41
+    k: tuple[int, int] = (1, 5)
+    strong: int = 0
+    """A region needs a pixel this far from its window's mean."""
+
+    def __post_init__(self) -> None:
+        if self.window not in range(3, MAX_NIBLACK_WINDOW + 1, 2):
+            raise ValueError(f"the window must be odd, from 3 to {MAX_NIBLACK_WINDOW}")
+        if self.smallest_side < 1 or self.k[0] < 0 or self.k[1] < 1:
+            raise ValueError("k must not be negative, and the pyramid's smallest side is positive")
 
 
 @dataclass(frozen=True)
@@ -78,6 +98,8 @@ class Rules:
     """A gap ends a word when it exceeds these multiples of the line's mean gap and height."""
     margin: float = 0.0
     """Added on each side of a box, in heights."""
+    columns: bool = False
+    """Also apply the rules downward, to the letters that are in no level line."""
 
 
 @dataclass(frozen=True)
@@ -111,12 +133,15 @@ class Learned:
 class Settings:
     """The configuration of every stage."""
 
-    segment: Tmms
+    segment: Tmms | Niblack
     filters: Filters
     layers: tuple[Layer, ...]
     group: Rules | Learned
     validation: dict[str, Parameters] = field(default_factory=dict)
-    """The line descriptors that the classifier named ``validation`` takes."""
+    """The line descriptors that the classifier named ``validation`` takes.
+
+    Without any there is no validation, and a line's score comes from its letters'.
+    """
     threshold: float = 0.5
 
     @classmethod
@@ -127,7 +152,7 @@ class Settings:
             return kind(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()})
 
         parts = {
-            "segment": build(Tmms, data["segment"]),
+            "segment": build(Niblack if "k" in data["segment"] else Tmms, data["segment"]),
             "filters": build(Filters, data["filters"]),
             "layers": tuple(build(Layer, layer) for layer in data["layers"]),
             "group": build(Learned if "link" in data["group"] else Rules, data["group"]),

@@ -50,7 +50,7 @@ def letter_statistics(regions: Regions, text: Text) -> Array:
     solidity = measures.solidity(shapes)
     values = [
         letters["area"] * unit * unit,
-        measures.perimeter(shapes) * unit,
+        measures.perimeter(letters) * unit,
         measures.thickness(shapes) * unit,
         solidity,
         solidity * solidity,

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Rebuild the shipped weights: recipes/rebuild.sh TRAIN_FOLDER [fabrizio|scene]...
+# Rebuild the shipped weights: recipes/rebuild.sh TRAIN_FOLDER [fabrizio|scene|zini]...
 # TRAIN_FOLDER holds the sets that docs/models.md lists. The fonts are fetched from Debian 12.
 set -euo pipefail
 train=$(realpath "$1")
@@ -30,10 +30,16 @@ scene() {
         --output "$models/scene.npz"
 }
 
-(($#)) || set -- fabrizio scene
+# This comes after scene, which finds the unlabelled text that must not count as background.
+zini() {
+    python -m gpudetect train --fresh zini --seed 0 --output "$models/zini.npz" \
+        "$train/no-text" --partial "$train/containers" --loose "$train/plates"
+}
+
+(($#)) || set -- fabrizio scene zini
 for model; do
     case $model in
-    fabrizio | scene) "$model" ;;
+    fabrizio | scene | zini) "$model" ;;
     *) echo "no recipe for $model" >&2 && exit 2 ;;
     esac
 done

@@ -37,7 +37,7 @@ def test_shipped_weights_total_under_ten_megabytes():
 
 
 def test_an_unknown_name_lists_the_known_ones():
-    with pytest.raises(ModelError, match=r"sene: neither .* \(fabrizio, scene\)"):
+    with pytest.raises(ModelError, match=r"sene: neither .* \(fabrizio, scene, zini\)"):
         Detector("sene")
 
 

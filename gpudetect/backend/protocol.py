@@ -22,6 +22,9 @@ STRONG = 4
 CONTRAST_SHIFT = 3
 """The top five bits of a class map's byte are those of the contrast."""
 
+MAX_NIBLACK_WINDOW = 2047
+"""Past this, the sums of a window would overflow."""
+
 FIXED_BITS = 16
 """Sampling coordinates are integers, in units of ``2**-FIXED_BITS`` pixel."""
 STRAIGHT_STEP, DIAGONAL_STEP = 70, 99
@@ -117,6 +120,17 @@ class Primitives(Protocol):
         With ``contrast = tones[high] - tones[low]``, a pixel ``f`` is FLAT if ``contrast <
         weak``, else DARK if ``f - low < p (high - f)``, BRIGHT if ``high - f < p (f - low)``,
         and otherwise MIDDLE. The other bits are `STRONG` and those of `CONTRAST_SHIFT`.
+        """
+
+    def niblack(
+        self, pixels: Array, planes: Planes, window: int, k: tuple[int, int], strong: int
+    ) -> Array:
+        """The class map, from the mean ``m`` and deviation ``s`` over each square window.
+
+        A pixel is DARK below ``m - k s``, BRIGHT above ``m + k s``, and otherwise FLAT. Its
+        contrast is its distance from ``m``, rounded down. ``window`` is odd and at most
+        `MAX_NIBLACK_WINDOW`, and ``k`` a numerator and denominator. The plane is mirrored
+        about its outermost pixels. Sums are exact, and their squares are compared as float64.
         """
 
     def merge_flat(self, classes: Array, planes: Planes, max_area: int) -> None:

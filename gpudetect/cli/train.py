@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -30,8 +30,19 @@ def train(
     ] = None,
     model: options.Model = None,
     fresh: Annotated[
-        Literal["scene", "fabrizio"] | None,
+        Literal["scene", "fabrizio", "zini"] | None,
         Option(help="Fit by this recipe from nothing, instead of tuning a model."),
+    ] = None,
+    architecture: Annotated[
+        Literal["single", "cascade", "pairs", "combined"] | None,
+        Option(help="For --fresh zini: how its classifiers are arranged. Default: combined."),
+    ] = None,
+    kernel: Annotated[
+        Literal["gaussian", "linear"] | None, Option(help="For --fresh zini. Default: gaussian.")
+    ] = None,
+    hit_rate: Annotated[
+        float | None,
+        Option(min=0.5, max=1, help="For --fresh zini: what a layer passes. Default: 0.995."),
     ] = None,
     fonts: Annotated[
         Folders, Option(metavar="DIR", help="Also learn from invented text in these typefaces.")
@@ -43,6 +54,7 @@ def train(
     from gpudetect.evaluation.datasets import load_dataset
     from gpudetect.model import DEFAULT_MODEL, Model
     from gpudetect.training import driver
+    from gpudetect.training.zini import Design
 
     if fresh and model:
         raise ValueError("--fresh starts from no model: leave out --model")
@@ -50,7 +62,11 @@ def train(
     named = [(path, kind) for paths, kind in kinds for path in paths or ()]
     if not named:
         raise ValueError("name a labelled set to learn from")
-    start = fresh or Model.load(model or DEFAULT_MODEL)
+    choices: dict[str, Any] = {"architecture": architecture, "kernel": kernel, "hit_rate": hit_rate}
+    choices = {name: value for name, value in choices.items() if value}
+    if choices and fresh != "zini":
+        raise ValueError("--architecture, --kernel and --hit-rate go with --fresh zini")
+    start = Design(**choices) if fresh == "zini" else fresh or Model.load(model or DEFAULT_MODEL)
     sources = [driver.Source(load_dataset(path), *kind) for path, kind in named]
     learnt, unseen = driver.set_aside(sources, seed)
     inputs = [sample.image for source in sources for sample in source.samples]
@@ -67,7 +83,7 @@ def train(
         )
         trained.save(file)
     say(f"wrote {output}")
-    models = {"after": trained} if isinstance(start, str) else {"before": start, "after": trained}
+    models = {"before": start, "after": trained} if isinstance(start, Model) else {"after": trained}
     _print_scores({str(path): part for (path, _), part in zip(named, unseen, strict=True)}, models)
 
 

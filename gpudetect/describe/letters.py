@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from gpudetect.describe.regions import Regions
-from gpudetect.table import Array
+from gpudetect.table import Array, Table
 
-_MASK_SIDE = 32
 _EROSIONS = 8
 _HULL_POINTS = 48
 _HULL_SIDES = 16
 
 
-def perimeter(regions: Regions) -> Array:
+def perimeter(table: Table) -> Array:
     """The number of pixel edges between each region and its surroundings, holes included."""
-    table = regions.table
     return 2 * (table["runs"] + table["area"] - table["joins"])
 
 
@@ -27,16 +26,32 @@ def thickness(regions: Regions) -> Array:
     Across a stroke ``w`` wide, the pixels outlast ``w / 4 + 1 / 2`` erosions on average, their
     own removal included.
     """
-    xp, table = regions.xp, regions.table
-    step = xp.maximum(table["x1"] - table["x0"], table["y1"] - table["y0"]) / (_MASK_SIDE - 2)
-    first = step / 2 + 0.5
-    mask = regions.square(table["x0"] - first, table["y0"] - first, step, _MASK_SIDE)
-    area = depth = mask.sum(axis=(1, 2), dtype=xp.float32)
+    xp = regions.xp
+    area, depth = (x.sum(axis=(1, 2), dtype=xp.float32) for x in (regions.glyph, depths(regions)))
+    return xp.maximum(4 * depth / xp.maximum(area, 1) - 2, 1) * regions.glyph_step
+
+
+def depths(regions: Regions) -> Array:
+    """How many erosions it takes to remove each pixel of `Regions.glyph`, up to nine."""
+    mask = depth = regions.glyph
     for _ in range(_EROSIONS):
-        across = mask[:, 1:-1, :-2] & mask[:, 1:-1, 1:-1] & mask[:, 1:-1, 2:]
-        mask = across & mask[:, :-2, 1:-1] & mask[:, 2:, 1:-1]
-        depth = depth + mask.sum(axis=(1, 2), dtype=xp.float32)
-    return xp.maximum(4 * depth / xp.maximum(area, 1) - 2, 1) * step
+        mask = eroded(regions.xp, mask)
+        depth = depth + mask
+    return depth
+
+
+def eroded(xp: Any, masks: Array, outside: int = 0) -> Array:
+    """(N, H, W) masks eroded by a 3x3 cross. Their outermost pixels become ``outside``."""
+    # Taken as one long row, the masks need four shifts and no short inner loops.
+    flat, width = masks.reshape(-1), masks.shape[2]
+    out = xp.array(flat)
+    for shift in (1, width):
+        out[shift:] &= flat[:-shift]
+        out[:-shift] &= flat[shift:]
+    out = out.reshape(masks.shape)
+    out[:, :: masks.shape[1] - 1] = outside
+    out[:, :, :: width - 1] = outside
+    return out
 
 
 def solidity(regions: Regions) -> Array:

@@ -1,4 +1,4 @@
-"""The rotation-invariant polar descriptor (Fabrizio, section 4.2)."""
+"""Spectra of the polar mask: Fabrizio's descriptor (section 4.2), and the generic Fourier one."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from gpudetect.describe.regions import Regions
-from gpudetect.describe.spectra import magnitudes, split
+from gpudetect.describe.spectra import magnitudes, on_polar_mask, split
 from gpudetect.table import Array
 
 
@@ -20,6 +20,23 @@ def polar(regions: Regions, size: int = 30) -> Array:
     rings = regions.polar(size)
     spectra = magnitudes(regions.ops, rings.reshape(-1, size), _basis(size))
     return spectra.reshape(len(rings), size * (size // 2 + 1))
+
+
+def generic_fourier(regions: Regions, radial: int = 4, angular: int = 9, size: int = 24) -> Array:
+    """(N, radial * angular): the low frequencies of the polar mask's two-dimensional spectrum.
+
+    The first is the share of the mask that is filled, and the others are relative to it (Zhang
+    and Lu).
+    """
+    xp, spectrum = regions.xp, on_polar_mask(regions, size, _plane_waves(radial, angular, size))
+    filled = xp.maximum(spectrum[:, :1], 1 / size**2)
+    return xp.concatenate([filled, spectrum[:, 1:] / filled], axis=1)
+
+
+@cache
+def _plane_waves(radial: int, angular: int, size: int) -> np.ndarray:
+    waves = np.fft.fft(np.eye(size)) / size
+    return split(np.kron(waves[:, :radial], waves[:, :angular]))
 
 
 @cache

@@ -8,8 +8,11 @@ import numpy as np
 
 from gpudetect import geometry
 from gpudetect.backend.protocol import FIXED_BITS, Segmentation
+from gpudetect.geometry import HEIGHT, LENGTH
 from gpudetect.segment import Pyramid
 from gpudetect.table import Array, Table
+
+GLYPH_SIDE = 32
 
 
 class Regions:
@@ -71,10 +74,38 @@ class Regions:
             self._polar[size] = mask.reshape(len(mask), size, size).astype(xp.float32)
         return self._polar[size]
 
+    @cached_property
+    def size(self) -> tuple[Array, Array]:
+        """The widths and heights of the bounding boxes, which are at least 1 even in padding."""
+        xp, table = self.xp, self.table
+        return xp.maximum(table["x1"] - table["x0"], 1), xp.maximum(table["y1"] - table["y0"], 1)
+
+    @cached_property
+    def glyph_step(self) -> Array:
+        """The plane's pixels to one of `glyph`."""
+        return self.xp.maximum(*self.size) / (GLYPH_SIDE - 4)
+
+    @cached_property
+    def glyph(self) -> Array:
+        """(N, 32, 32) uint8 masks that keep their proportions, with two empty pixels round them."""
+        first = 1.5 * self.glyph_step + 0.5
+        x0, y0 = self.table["x0"] - first, self.table["y0"] - first
+        return self.square(x0, y0, self.glyph_step, GLYPH_SIDE)
+
+    def surroundings(self, samples: int, margin: int) -> tuple[Array, Array]:
+        """Grey patches and masks on one grid: ``samples`` across each box, and a margin more."""
+        xp, table, side = self.xp, self.table, samples + 2 * margin
+        rect, share = table["rect"], margin / samples
+        rect = geometry.grown(xp, rect, share * rect[:, LENGTH], share * rect[:, HEIGHT])
+        grid = geometry.sampling_grid(xp, rect, table["scale"], (side, side))
+        return self.pyramid.patches(table, rect, (side, side)), self._on_grid(grid, side)
+
     def square(self, x0: Array, y0: Array, step: Array, size: int) -> Array:
         """(N, size, size) uint8 masks on upright grids that start at these pixel indices."""
         zero = self.xp.zeros_like(step)
-        affine = geometry.fixed_point(self.xp, x0, step, zero, y0, zero, step)
+        return self._on_grid(geometry.fixed_point(self.xp, x0, step, zero, y0, zero, step), size)
+
+    def _on_grid(self, affine: Array, size: int) -> Array:
         mask = self.segmentation.sample(self.table["id"], affine, _grid(size), self.table.count)
         return mask.reshape(len(mask), size, size)
 

@@ -12,7 +12,7 @@ def shape(regions: Regions) -> Array:
     """(N, 16): size, fill, stroke, crossings, moments, contrast, and where the region was found."""
     xp, table = regions.xp, regions.table
     width, height, area = table["x1"] - table["x0"], table["y1"] - table["y0"], table["area"]
-    counts = [width, height, area, perimeter(regions), table["runs"], area - table["joins"]]
+    counts = [width, height, area, perimeter(regions.table), table["runs"], area - table["joins"]]
     counts.append(table["contrast"])
     logs = xp.log(xp.maximum(xp.stack(counts).astype(xp.float32), 1))
     width, height, area = xp.maximum(width, 1), xp.maximum(height, 1), xp.maximum(area, 1)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from gpudetect.backend.protocol import Primitives
+from gpudetect.describe.regions import Regions
 from gpudetect.table import Array
 
 
@@ -19,3 +20,9 @@ def magnitudes(ops: Primitives, signal: Array, basis: np.ndarray) -> Array:
     parts *= parts
     half = basis.shape[1] // 2
     return ops.xp.sqrt(parts[:, :half] + parts[:, half:])
+
+
+def on_polar_mask(regions: Regions, size: int, basis: np.ndarray) -> Array:
+    """`magnitudes` of each region's whole polar mask."""
+    mask = regions.polar(size)
+    return magnitudes(regions.ops, mask.reshape(len(mask), size * size), basis)

@@ -1,14 +1,14 @@
-"""Pseudo-Zernike moments (Fabrizio, section 4.2)."""
+"""Pseudo-Zernike moments (Fabrizio, section 4.2) and Zernike moments (Zini, Table 1)."""
 
 from __future__ import annotations
 
 from functools import cache
-from math import factorial
+from math import comb, factorial
 
 import numpy as np
 
 from gpudetect.describe.regions import Regions, polar_axes
-from gpudetect.describe.spectra import magnitudes, split
+from gpudetect.describe.spectra import on_polar_mask, split
 from gpudetect.table import Array
 
 
@@ -18,8 +18,22 @@ def pseudo_zernike(regions: Regions, degree: int = 6, size: int = 30) -> Array:
     ``A_nm = (n + 1) / pi * integral of f(r, t) R_nm(r) exp(-i m t) r dr dt`` over the disc that
     holds the region, taken on its ``size`` by ``size`` polar mask.
     """
-    mask = regions.polar(size)
-    return magnitudes(regions.ops, mask.reshape(len(mask), size * size), _basis(degree, size))
+    return on_polar_mask(regions, size, _basis(degree, size, pseudo=True))
+
+
+def zernike(regions: Regions, degree: int = 8, size: int = 24) -> Array:
+    """The same with Zernike's own polynomials, which exist where ``n - m`` is even."""
+    return on_polar_mask(regions, size, _basis(degree, size, pseudo=False))
+
+
+def zernike_radial(n: int, m: int, r: np.ndarray) -> np.ndarray:
+    """Zernike's radial polynomial ``R_nm``."""
+    half = (n - m) // 2
+    terms = (
+        (-1) ** s * comb(n - s, s) * comb(n - 2 * s, half - s) * r ** (n - 2 * s)
+        for s in range(half + 1)
+    )
+    return sum(terms, np.zeros_like(r))
 
 
 def radial(n: int, m: int, r: np.ndarray) -> np.ndarray:
@@ -32,11 +46,12 @@ def radial(n: int, m: int, r: np.ndarray) -> np.ndarray:
 
 
 @cache
-def _basis(degree: int, size: int) -> np.ndarray:
+def _basis(degree: int, size: int, *, pseudo: bool) -> np.ndarray:
     radii, angles = polar_axes(size)
+    polynomial, step = (radial, 1) if pseudo else (zernike_radial, 2)
     columns = [
-        2 * (n + 1) / size**2 * np.outer(radial(n, m, radii) * radii, np.exp(-1j * m * angles))
+        2 * (n + 1) / size**2 * np.outer(polynomial(n, m, radii) * radii, np.exp(-1j * m * angles))
         for n in range(degree + 1)
-        for m in range(n + 1)
+        for m in range(n % step, n + 1, step)
     ]
     return split(np.reshape(columns, (len(columns), -1)).T)

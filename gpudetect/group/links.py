@@ -59,7 +59,7 @@ def candidates(regions: Regions, reach: float) -> tuple[Table, Array]:
     a, b = xp.where(swap, pairs["b"], pairs["a"]), xp.where(swap, pairs["a"], pairs["b"])
 
     area = xp.maximum(table["area"], 1)
-    stroke = area * table["scale"] / xp.maximum(perimeter(regions), 1)
+    stroke = area * table["scale"] / xp.maximum(perimeter(regions.table), 1)
     looks = xp.stack([rect[:, HEIGHT], stroke, table["contrast"] / area], axis=1)
     looks = xp.log(looks.astype(xp.float32) + 0.01)
     one, other = rect[a], rect[b]

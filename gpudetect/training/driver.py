@@ -11,9 +11,9 @@ import numpy as np
 
 from gpudetect.detector import Detector
 from gpudetect.evaluation.datasets import Sample
-from gpudetect.model import Model
+from gpudetect.model import DEFAULT_MODEL, Model
 from gpudetect.settings import Learned
-from gpudetect.training import fabrizio, scene
+from gpudetect.training import fabrizio, scene, zini
 from gpudetect.training.corpus import Picture, Progress, fonts_under, variations
 from gpudetect.training.labels import shares
 from gpudetect.training.truth import IGNORE, LOOSE, Truth, kind_of_boxes, rects_of
@@ -51,20 +51,24 @@ def set_aside(sources: Sequence[Source], seed: int) -> tuple[list[Source], list[
 def train(
     learnt: Sequence[Source],
     unseen: Sequence[Source],
-    start: Model | str,
+    start: Model | zini.Design | str,
     *,
     views: int,
     fonts: tuple[Path, ...],
     seed: int,
     progress: Progress,
 ) -> Model:
-    """Tune a model, or fit one afresh by the recipe of that name.
+    """Tune a model, or fit one afresh by the recipe of that name or to a design of Zini's.
 
     Each photograph is learnt as it is and in ``views`` variations, some of which get synthetic
     text if there are ``fonts``. A fresh ``scene`` fits its last SVM on the ``unseen`` ones.
     """
     if not any(len(sample.quads) for source in learnt for sample in source.samples) and not fonts:
         raise ValueError("there are no boxes to learn from")
+    if isinstance(start, zini.Design):
+        # These features describe upright characters, so the photographs are not varied.
+        pictures = corpus(learnt, Model.load(DEFAULT_MODEL), 0, (), seed, progress)
+        return zini.train(pictures, start, seed, progress)
     if isinstance(start, str) and not any(source.complete for source in learnt):
         raise ValueError("fitting afresh needs a set in which all text is labelled")
     if start == "fabrizio":

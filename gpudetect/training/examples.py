@@ -12,7 +12,7 @@ from gpudetect.describe.regions import Regions
 from gpudetect.geometry import COS, HEIGHT, LENGTH, SIN
 from gpudetect.group import characters, links, tighten
 from gpudetect.group.strips import Strips
-from gpudetect.io import load_frame
+from gpudetect.io import ImageLike, load_frame
 from gpudetect.model import Model
 from gpudetect.pipeline import Pipeline
 from gpudetect.relations import keep
@@ -28,7 +28,7 @@ CPU = NumpyBackend()
 
 def regions(model: Model, depth: int, rng: np.random.Generator, picture: Picture) -> Examples:
     """For layer ``depth`` of the cascade, and for its change of pose where ``posed``."""
-    truth, found = picture.truth, _filtered(model, picture)
+    truth, found = picture.truth, filtered(model, picture.image)
     found = found.of(found.table.assign(**targets.regions_in(found, truth)._asdict()))
     for layer in model.settings.layers[:depth]:
         found = Pipeline(model).classify(found, layer)
@@ -44,20 +44,20 @@ def regions(model: Model, depth: int, rng: np.random.Generator, picture: Picture
 
 def pairs(model: Model, rng: np.random.Generator, picture: Picture) -> Examples:
     """For ``links``."""
-    truth, found = picture.truth, _filtered(model, picture)
+    truth, found = picture.truth, filtered(model, picture.image)
     found = found.of(found.table.assign(**targets.regions_in(found, truth)._asdict()))
     found = Pipeline(model).cascade(found)
     candidates, x = links.candidates(found, learned(model).reach)
     judged = targets.Judged(found.table["label"], found.table["box"])
     label = targets.pairs_in(judged, found.table["pose"], candidates["a"], candidates["b"], truth)
-    chosen = _at_most(rng, label != UNKNOWN, 200)
+    chosen = at_most(rng, label != UNKNOWN, 200)
     return {"x": x[chosen], "y": label[chosen] == TEXT}
 
 
 def columns(model: Model, rng: np.random.Generator, picture: Picture) -> Examples:
     """For ``text``, and where ``in_words`` for ``gaps`` and ``edges``."""
     truth, settings = picture.truth, learned(model)
-    found = Pipeline(model).cascade(_filtered(model, picture))
+    found = Pipeline(model).cascade(filtered(model, picture.image))
     chains = links.link(found, settings, model.classifiers["links"])
     # Chains are placed better on pictures that were learnt from than they will be on others.
     chains = chains.assign(rect=_shaken(rng, chains["rect"]))
@@ -79,7 +79,7 @@ def columns(model: Model, rng: np.random.Generator, picture: Picture) -> Example
 def lines(model: Model, _rng: np.random.Generator, picture: Picture) -> Examples:
     """For ``validation``."""
     pipeline, truth = Pipeline(model), picture.truth
-    found = pipeline.cascade(_filtered(model, picture))
+    found = pipeline.cascade(filtered(model, picture.image))
     text = pipeline.group(found)
     label = targets.lines_in(text.lines["rect"], truth)
     x = describe_lines(found, text, model.settings.validation)
@@ -90,7 +90,7 @@ def lines(model: Model, _rng: np.random.Generator, picture: Picture) -> Examples
 
 def parts(model: Model, _rng: np.random.Generator, picture: Picture) -> Examples:
     """For ``parts``, from synthetic characters, and for ``boxes``, from photographed words."""
-    pipeline, every = Pipeline(model, threshold=0.3), _filtered(model, picture)
+    pipeline, every = Pipeline(model, threshold=0.3), filtered(model, picture.image)
     found = pipeline.cascade(every)
     text = pipeline.validate(found, pipeline.group(found))
     table = characters.parts_of(every, text)
@@ -110,9 +110,10 @@ def parts(model: Model, _rng: np.random.Generator, picture: Picture) -> Examples
     }
 
 
-def _filtered(model: Model, picture: Picture) -> Regions:
+def filtered(model: Model, image: ImageLike) -> Regions:
+    """A picture's regions that pass a model's filters."""
     pipeline = Pipeline(model)
-    return pipeline.filter(pipeline.segment(CPU, [load_frame(picture.image)]))
+    return pipeline.filter(pipeline.segment(CPU, [load_frame(image)]))
 
 
 def learned(model: Model) -> Learned:
@@ -128,11 +129,12 @@ def _quota(
     text = judged.label == TEXT
     synthetic = text.copy()
     synthetic[text] = truth.kind[judged.box[text]] == DRAWN
-    background = _at_most(rng, judged.label == BACKGROUND, rest)
-    return _at_most(rng, text & ~synthetic, real) | _at_most(rng, synthetic, drawn) | background
+    background = at_most(rng, judged.label == BACKGROUND, rest)
+    return at_most(rng, text & ~synthetic, real) | at_most(rng, synthetic, drawn) | background
 
 
-def _at_most(rng: np.random.Generator, wanted: np.ndarray, most: int) -> np.ndarray:
+def at_most(rng: np.random.Generator, wanted: np.ndarray, most: int) -> np.ndarray:
+    """A random ``most`` of the wanted rows."""
     chosen = np.zeros_like(wanted)
     chosen[rng.permutation(np.flatnonzero(wanted))[:most]] = True
     return chosen

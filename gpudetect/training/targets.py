@@ -45,6 +45,8 @@ def regions_in(regions: Regions, truth: Truth) -> Judged:
     inside = (u < half_length + 0.1 * height) & (v < 0.6 * height) & (across < height)
     fits = inside & (v + across < 0.7 * height) & (u + along < half_length + 0.6 * height)
     fits &= across > np.where(truth.kind == LOOSE, 0.19, 0.16) * height
+    # In a roomy box, a wide region is more likely the plate itself than touching letters.
+    fits &= (truth.kind != LOOSE) | (along < 0.45 * height)
 
     # Each channel has its own polarity: that with the more area among the regions that fit.
     view = 2 * regions.pyramid.facts["channel"][table["plane"]] + (table["polarity"] == DARK)

@@ -81,3 +81,20 @@ def test_bad_usage_leaves_an_earlier_model_alone(run, sets, arguments, message):
     Path("my.npz").write_bytes(b"earlier")
     assert message in run(f"train {arguments.format(sets)} -o my.npz", status=2).stderr
     assert Path("my.npz").read_bytes() == b"earlier"
+
+
+@pytest.mark.parametrize(
+    ("options", "layers"),
+    [
+        ("", [3]),
+        ("--architecture single --kernel linear", [1]),
+        ("--architecture cascade --hit-rate 0.99", [20]),
+        ("--architecture pairs", range(10, 20)),
+    ],
+)
+def test_each_of_zinis_architectures(run, sets, options, layers):
+    run(f"train {sets}/learn --fresh zini {options} -o new.npz")
+    settings = Model.load("new.npz").settings
+    assert len(settings.layers) in layers
+    assert sum(len(layer.descriptors) for layer in settings.layers) == 20
+    assert coverage("new.npz", sets / "test").f > 0.3

@@ -81,13 +81,18 @@ template <class T> T atomicCAS(T* address, Operand<T> expected, Operand<T> value
 inline void __syncthreads() { emulator::block_barrier(); }
 
 // Only whole warps take part.
-template <class T> T __shfl_up_sync(unsigned lanes, T value, unsigned distance) {
+template <class T> T __shfl_sync(unsigned lanes, T value, int lane) {
     static T offered[emulator::MAX_THREADS];
     if (lanes != ~0u) __builtin_trap();
     const unsigned thread = threadIdx.x;
     offered[thread] = value;
     emulator::warp_barrier();
-    if (thread % emulator::WARP_SIZE >= distance) value = offered[thread - distance];
+    value = offered[thread - thread % emulator::WARP_SIZE + lane];
     emulator::warp_barrier();
     return value;
+}
+
+template <class T> T __shfl_up_sync(unsigned lanes, T value, unsigned distance) {
+    const unsigned lane = threadIdx.x % emulator::WARP_SIZE;
+    return __shfl_sync(lanes, value, int(lane >= distance ? lane - distance : lane));
 }

@@ -64,7 +64,7 @@ def test_a_disc_has_only_the_first_moment():
 def test_letter_measures_agree_with_scikit_image(mask):
     regions, (props,) = regions_of(mask), measure.regionprops(mask.astype(int))
     edges = sum(np.abs(np.diff(mask.astype(int), axis=axis)).sum() for axis in (0, 1))
-    assert letters.perimeter(regions)[0] == edges
+    assert letters.perimeter(regions.table)[0] == edges
     assert letters.solidity(regions)[0] == pytest.approx(props.solidity, abs=0.04)
     assert letters.thickness(regions)[0] == pytest.approx(10, abs=2)
     xx, xy, yy = (moment[0] for moment in regions.spread)

@@ -79,3 +79,12 @@ def test_a_beaten_line_hides_no_other():
     table = Table({"rect": rect, "frame": np.array([0, 0, 0, 1])}, np.array([4]))
     kept = unrivalled(CPU, table, np.array([3.0, 2, 1, 0]), 0.4, "rivals")
     assert kept.tolist() == [True, False, True, True]
+
+
+def test_columns_are_made_of_letters_that_are_in_no_row():
+    column = [(20, y, 32, y + 20) for y in (5, 30, 55, 80)]
+    rows = [(x, y, x + 12, y + 20) for x in (200, 216, 232) for y in (5, 30, 55)]
+    assert grouped(*column, *rows).lines.count[0] == 3
+    rect = grouped(*column, *rows, columns=True).lines["rect"]
+    np.testing.assert_allclose(rect[0], [26, 52.5, 95, 12, 0, 1])
+    np.testing.assert_allclose(rect[1:, 2:], [[44, 20, 1, 0]] * 3)

@@ -10,6 +10,7 @@ from gpudetect.backend.cpu import (
     blas,
     labelling,
     merging,
+    niblack,
     patches,
     pyramid,
     tables,
@@ -29,6 +30,7 @@ class NumpyBackend:
     by_rows = staticmethod(threads.by_rows)
     pyramid = staticmethod(pyramid.pyramid)
     toggle = staticmethod(toggle.toggle)
+    niblack = staticmethod(niblack.niblack)
     merge_flat = staticmethod(merging.merge_flat)
     label = staticmethod(labelling.RunSegmentation)
     sample = staticmethod(patches.sample)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
-from gpudetect.backend.cuda import labelling, patches, pyramid, runs, tables, toggle
+from gpudetect.backend.cuda import labelling, niblack, patches, pyramid, runs, tables, toggle
 from gpudetect.backend.cuda.batch import Batch
 from gpudetect.backend.cuda.capacities import Capacities, with_headroom
 from gpudetect.backend.cuda.device import Device
@@ -24,6 +24,7 @@ class CudaPrimitives(Batch):
 
     pyramid = pyramid.pyramid
     toggle = toggle.toggle
+    niblack = niblack.niblack
     merge_flat = runs.merge_flat
     sample = patches.sample
     hog = patches.hog

@@ -1,0 +1,151 @@
+"""The experiments of Zini's paper: fitted on train, and tested on dev's plates and containers."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from sklearn.metrics import roc_curve
+
+from benchmarks.common import machine, milliseconds, parser, print_table
+from gpudetect.backend.protocol import Primitives
+from gpudetect.classify import classify
+from gpudetect.describe import describe
+from gpudetect.describe.regions import Regions
+from gpudetect.evaluation.datasets import load_dataset
+from gpudetect.geometry import HEIGHT, LENGTH
+from gpudetect.model import Model
+from gpudetect.pipeline import Pipeline
+from gpudetect.training import driver, selection, targets, zini
+from gpudetect.training.corpus import Picture
+from gpudetect.training.examples import CPU, filtered
+from gpudetect.training.labels import TEXT, UNKNOWN
+from gpudetect.training.rls import rls
+from gpudetect.training.truth import WORD, Truth
+
+_TABLE_2 = (
+    "0.87/0.89 0.51/0.64 0.75/0.82 0.45/0.82 0.44/0.78 0.54/0.60 0.73/0.89 0.51/0.71 0.60/0.62 "
+    "0.63/0.74 0.55/0.62 0.70/0.72 0.75/0.83 0.55/0.55 0.60/0.69 0.75/0.85 0.90/0.96 0.89/0.93 "
+    "0.85/0.91 0.61/0.85"
+)
+_ARCHITECTURES = "single", "cascade", "pairs", "combined"
+_SETS = {"plates": (False, True), "containers": (False, False), "no-text": (True, False)}
+
+Roc = tuple[np.ndarray, np.ndarray]
+
+
+def main() -> None:
+    """Print the tables, and draw the ROC curves."""
+    options = parser(__doc__)
+    options.add_argument("--plot", type=Path, help="where to save the ROC curves")
+    given = options.parse_args()
+    print(machine())
+
+    def pictures(split: str, *names: str) -> list[Picture]:
+        sources = [driver.Source(load_dataset(given.data / split / n), *_SETS[n]) for n in names]
+        return driver.corpus(sources, Model.load("scene"), 0, (), 0, _quietly)
+
+    features, y = zini.training_set(pictures("train", *_SETS), 0, _quietly)
+    _single_features(features, y)
+    models = {a: zini.fit_model(features, y, zini.Design(a), 0, _quietly) for a in _ARCHITECTURES}
+    print("\nLayers of pairs:", "; ".join(layer.name for layer in models["pairs"].settings.layers))
+    curves = {name: _architectures(name, models, pictures("dev", name)) for name in list(_SETS)[:2]}
+    _segmentation(given.data)
+    if given.plot:
+        _plot(curves, given.plot)
+
+
+def _quietly(*_: object) -> None:
+    """Progress is not shown."""
+
+
+def _single_features(features: selection.Features, y: np.ndarray) -> None:
+    rng = np.random.default_rng(0)
+    chosen = np.concatenate([rng.choice(np.flatnonzero(side), 500, False) for side in (y, ~y)])
+    features, y = {name: x[chosen] for name, x in features.items()}, y[chosen]
+    rows, of_characters = [], {}
+    for (name, x), paper in zip(features.items(), _TABLE_2.split(), strict=True):
+        scale = selection.tune(features, (name,), y).scale
+        unseen = [rls(x, y, scale, kernel, rng)[1] for kernel in ("linear", "gaussian")]
+        rows.append([name, *(f"{np.mean((u > 0) == y):.2f}" for u in unseen), *paper.split("/")])
+        of_characters[name] = unseen[1][y]
+    header = ["Feature", "Linear", "Gaussian", "Paper, linear", "Paper, Gaussian"]
+    print_table("Leave-one-out accuracy on 500 characters and 500 other regions", header, rows)
+    rho = selection.correlations(of_characters)
+    (pair, most), values = next(iter(rho.items())), np.array(list(rho.values()))
+    print(f"\nSpearman: {np.mean(values < 0.3):.0%} of pairs under 0.3; most {most:.2f}, {pair}")
+
+
+def _architectures(name: str, models: dict[str, Model], pictures: list[Picture]) -> dict[str, Roc]:
+    found, labels = zip(*(zini.labelled(*picture) for picture in pictures), strict=True)
+    label = np.concatenate(labels)
+    y, rows, curves, times = label[label != UNKNOWN] == TEXT, [], {}, {}
+    for architecture, model in models.items():
+        scores = np.vstack([_layer_scores(model, regions) for regions in found])[label != UNKNOWN]
+        passed = (scores > 0).all(axis=1)
+        # A cascade has one operating point. A last classifier's threshold draws a curve.
+        last = np.where((scores[:, :-1] > 0).all(axis=1), scores[:, -1], -np.inf)
+        sweeps = architecture in ("single", "combined")
+        false, hit, _ = roc_curve(y, np.maximum(last, -1e9) if sweeps else passed)
+        curves[architecture] = (false, hit) if sweeps else (false[1:2], hit[1:2])
+        times[architecture] = milliseconds(
+            lambda r, m=model: CPU.run(partial(_cascade, m, r)), found
+        )
+        equal = f"{np.maximum(false, 1 - hit).min():.1%}" if sweeps else ""
+        rates = f"{passed[y].mean():.1%}", f"{passed[~y].mean():.1%}"
+        speed = f"{times[architecture]:.1f}", f"{times['single'] / times[architecture]:.1f}x"
+        rows.append([architecture, equal, *rates, *speed])
+    header = ["Architecture", "Equal error rate", "Hits", "False positives", "ms an image", "Speed"]
+    print_table(f"{name}: {y.sum()} characters and {(~y).sum()} other regions", header, rows)
+    return curves
+
+
+def _cascade(model: Model, regions: Regions, _ops: Primitives) -> Regions:
+    return Pipeline(model).cascade(regions.of(regions.table))
+
+
+def _layer_scores(model: Model, regions: Regions) -> np.ndarray:
+    layers, regions = model.settings.layers, regions.of(regions.table)
+    scores = [classify(CPU, a, model.classifiers, describe(regions, a.descriptors)) for a in layers]
+    return np.column_stack(scores)
+
+
+def _segmentation(data: Path) -> None:
+    """The share of characters that are a region of their own, on the best level for their box."""
+    rows = []
+    for name in ("containers", "icdar2003"):
+        separate = total = 0
+        for sample in load_dataset(data / "dev" / name):
+            truth = Truth.of(sample, WORD, complete=True)
+            regions = filtered(Model(zini.SETTINGS, {}), sample.image)
+            (label, box), rect = targets.regions_in(regions, truth), truth.rects
+            # A container has an eleven-character code, and a four-character size and type.
+            lengths = (
+                np.where(rect[:, LENGTH] > 6 * rect[:, HEIGHT], 11, 4)
+                if name == "containers"
+                else list(map(len, sample.texts))
+            )
+            for number in np.flatnonzero(~sample.ignore):
+                own = regions.table["plane"][(label == TEXT) & (box == number)]
+                separate += min(np.bincount(own, minlength=1).max(), lengths[number])
+                total += lengths[number]
+        rows.append([name, total, f"{separate / total:.0%}"])
+    print_table("Characters that Niblack segments", ["Set", "Characters", "Kept"], rows)
+
+
+def _plot(curves: dict[str, dict[str, Roc]], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure((9, 3.4), layout="constrained")
+    for axes, (name, named) in zip(figure.subplots(1, 2), curves.items(), strict=True):
+        for architecture, (false, hit) in named.items():
+            axes.plot(false, hit, "-" if len(hit) > 1 else "o", label=architecture)
+        axes.set(title=name, xlabel="false positives", ylabel="hits", xscale="log")
+        axes.set(xlim=(1e-4, 0.5), ylim=(0.7, 1.005))
+        axes.legend(loc="lower right")
+    figure.savefig(path, dpi=90)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,71 @@
+"""Niblack's thresholding by sliding sums: a pixel costs the same whatever the window."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gpudetect.backend.cpu.rows import HEIGHT, OFFSET, PITCH, WIDTH, Y, rows_of
+from gpudetect.backend.cpu.threads import compiled, spread
+from gpudetect.backend.protocol import BRIGHT, DARK, FLAT, STRONG
+from gpudetect.planes import Planes
+
+
+def niblack(
+    pixels: np.ndarray, planes: Planes, window: int, k: tuple[int, int], strong: int
+) -> np.ndarray:
+    """See `Primitives.niblack`."""
+    classes, rows = np.empty(planes.size, np.uint8), rows_of(planes)
+    spread(_niblack_rows, rows.cuts, rows.table, pixels, window, *k, strong, classes)
+    return classes
+
+
+@compiled
+def _mirrored(at: int, size: int) -> int:
+    period = max(2 * size - 2, 1)
+    phase = abs(at) % period
+    return phase if phase < size else period - phase
+
+
+@compiled
+def _niblack_rows(
+    start: int, stop: int, rows: np.ndarray, pixels: np.ndarray, window: int,
+    numerator: int, denominator: int, strong: int, classes: np.ndarray,
+) -> None:  # fmt: skip
+    while start < stop:  # once for each plane
+        pitch, width, height = rows[start, PITCH], rows[start, WIDTH], rows[start, HEIGHT]
+        first, radius = rows[start, Y], window // 2
+        end = min(height, first + stop - start)
+        top = rows[start, OFFSET] - first * pitch
+        column = np.empty(width + 2 * radius, np.uint32)
+        for x in range(len(column)):
+            column[x] = _mirrored(x - radius, width)
+        tall_sums, tall_squares = np.zeros(width, np.int32), np.zeros(width, np.int32)
+        sums, squares = np.zeros(len(column) + 1, np.int64), np.zeros(len(column) + 1, np.int64)
+        for y in range(first - 2 * radius, end):
+            entering = pixels[top + _mirrored(y + radius, height) * pitch :]
+            leaving = pixels[top + _mirrored(y - radius - 1, height) * pitch :]
+            leaves = np.int32(y > first)
+            for x in range(width):
+                new, old = np.int32(entering[x]), np.int32(leaves * leaving[x])
+                tall_sums[x] += new - old
+                tall_squares[x] += new * new - old * old
+            if y < first:
+                continue
+            total, total_squares = 0, 0
+            for x in range(len(column)):
+                total += tall_sums[column[x]]
+                total_squares += tall_squares[column[x]]
+                sums[x + 1], squares[x + 1] = total, total_squares
+            line, out = pixels[top + y * pitch :], classes[top + y * pitch :]
+            area, sums_after, squares_after = window * window, sums[window:], squares[window:]
+            per_pixel = 1.0 / area
+            for x in range(width):
+                total = sums_after[x] - sums[x]
+                excess = area * line[x] - total
+                variance = float(area * (squares_after[x] - squares[x]) - total * total)
+                size = float(abs(excess))
+                scaled, contrast = size * denominator, int(size * per_pixel)
+                beyond = scaled * scaled > variance * (numerator * numerator)
+                kind = beyond * (DARK + (BRIGHT - DARK) * (excess > 0)) + FLAT
+                out[x] = kind | STRONG * (contrast >= strong) | (contrast & 0xF8)
+        start += end - first

@@ -1,0 +1,182 @@
+"""Binarization of documents, for use before OCR: TMMS, Niblack and Sauvola.
+
+Each function takes any image that `Detector` does. A device array gives a CuPy array, computed on
+its device, and anything else gives a NumPy array.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+import cv2
+import numpy as np
+
+from gpudetect.backend import BackendError, choose
+from gpudetect.backend.protocol import (
+    BRIGHT,
+    CLASS_BITS,
+    CONTRAST_SHIFT,
+    DARK,
+    MIDDLE,
+    STRONG,
+    Primitives,
+    Segmentation,
+    Toggle,
+)
+from gpudetect.describe.letters import perimeter
+from gpudetect.io import ImageLike, load_frame
+from gpudetect.segment import Pyramid
+from gpudetect.settings import Niblack, Tmms
+from gpudetect.table import Array, Table
+
+_FULL_SIZE_ONLY = Tmms(smallest_side=2**31)
+_P = (4, 5)
+_TONE_GAMMA = 0.7
+_WEAK_OF_STRONG = 0.75
+_LEAST_STRONG_SHARE = 0.35
+_LEAST_BRIGHT = 0.2
+_CONTRAST_STEP = 1 << CONTRAST_SHIFT
+
+
+def tmms(
+    image: ImageLike,
+    *,
+    window: int = 7,
+    contrast: tuple[int, int] | None = None,
+    channels: str = "rgb",
+) -> Array:
+    """(H, W) bool: dark ink, by toggle mapping (Fabrizio et al.).
+
+    Ink is nearer its window's minimum than its maximum, in a region of enough contrast. Whatever
+    ink encloses is ink too unless it is bright along its border, so thick strokes come out filled.
+
+    Args:
+        image: The page.
+        window: The side of the min/max filters: odd, 3 to 31.
+        contrast: The weak and strong thresholds of hysteresis, in grey levels. By default they
+            come from the page: Otsu's split of its contrasts, kept clear of its noise.
+        channels: ``rgb`` or ``bgr``: the order of an array's colours.
+
+    >>> page = np.full((40, 40), 200, np.uint8)
+    >>> page[5:35, 5:35] = 40
+    >>> int(tmms(page).sum())
+    900
+    """
+    Tmms(window=window)
+    if contrast is not None and not 0 < contrast[0] <= contrast[1] <= 255:
+        raise ValueError(f"contrast must be (weak, strong), from 1 to 255, not {contrast}")
+
+    def ink(pyramid: Pyramid) -> Array:
+        ops, planes, pixels = pyramid.ops, pyramid.planes, pyramid.pixels
+        toggle = Toggle(window, _P, *contrast) if contrast else _fitted(pyramid, window)
+        classes = ops.toggle(pixels, planes, toggle)
+        kind, strong = classes & CLASS_BITS, classes & STRONG
+        # A stroke's edge pixels are ink, as in the ground truth of document contests.
+        strokes = ops.label(((kind == DARK) | (kind == MIDDLE)) * np.uint8(DARK) | strong, planes)
+        firm = strokes.regions["strong"] >= _LEAST_STRONG_SHARE * strokes.regions["area"]
+        edges = _pixels_of(ops, strokes, firm)
+        # Of what lies between them, paper is bright along its border, and a thick stroke's middle
+        # only at specks. The bright pixels are marked strong, so that labelling counts them.
+        gaps = ops.label(~edges * np.uint8(BRIGHT) | (kind == BRIGHT) * np.uint8(STRONG), planes)
+        table, (page,) = gaps.regions, planes.planes
+        outer = (
+            (table["x0"] * table["y0"] == 0)
+            | (table["x1"] == page.width)
+            | (table["y1"] == page.height)
+        )
+        paper = _pixels_of(ops, gaps, outer | (table["strong"] >= _LEAST_BRIGHT * perimeter(table)))
+        return ~planes.view(paper, 0) & planes.view(edges, 0).any()
+
+    return _on_its_side(image, channels, ink)
+
+
+def niblack(image: ImageLike, *, window: int = 25, k: float = 0.2, channels: str = "rgb") -> Array:
+    """(H, W) int8: -1 below ``m - k s``, 1 above ``m + k s``, and 0 between (Niblack; Zini et al.).
+
+    ``m`` and ``s`` are the mean and deviation over an odd ``window`` of up to 2047, which makes no
+    difference to the time. The image is mirrored at its edges, and ``k`` is taken to 0.001.
+    """
+    if not 0 <= k < 1000:
+        raise ValueError(f"k must be from 0 to 1000, not {k}")
+    settings = Niblack(window=window, k=Fraction(k).limit_denominator(1000).as_integer_ratio())
+
+    def signs(pyramid: Pyramid) -> Array:
+        classes = pyramid.ops.niblack(pyramid.pixels, pyramid.planes, window, settings.k, 0)
+        kind = pyramid.planes.view(classes, 0) & CLASS_BITS
+        return (kind == BRIGHT).astype(np.int8) - (kind == DARK).astype(np.int8)
+
+    return _on_its_side(image, channels, signs)
+
+
+def sauvola(image: ImageLike, *, window: int = 25, k: float = 0.2, channels: str = "rgb") -> Array:
+    """(H, W) bool: dark ink, at or below ``m (1 + k (s / 127.5 - 1))`` (Sauvola and Pietikäinen).
+
+    ``m`` and ``s`` are as in `niblack`. On a GPU this needs cuCIM.
+    """
+    Niblack(window=window)
+    if not 0 <= k <= 1:
+        raise ValueError(f"k must be from 0 to 1, not {k}")
+
+    def ink(pyramid: Pyramid) -> Array:
+        grey = pyramid.planes.view(pyramid.pixels, 0)
+        if pyramid.ops.xp is not np:
+            return grey <= _cucim_filters().threshold_sauvola(grey, window, k, 127.5)
+        values = grey.astype(np.float32)
+        mean, square = (cv2.blur(x, (window, window)) for x in (values, values * values))
+        return grey <= mean * (1 - k + k / 127.5 * np.sqrt(np.maximum(square - mean * mean, 0)))
+
+    return _on_its_side(image, channels, ink)
+
+
+def _pixels_of(ops: Primitives, segmentation: Segmentation, wanted: Array) -> Array:
+    return ops.xp.concatenate([ops.xp.zeros(1, bool), wanted])[segmentation.labels()]
+
+
+def _fitted(pyramid: Pyramid, window: int) -> Toggle:
+    """Thresholds, and a tone curve that spreads the page's greys and favours its dark parts."""
+    ops, planes = pyramid.ops, pyramid.planes
+
+    def histogram(buffer: Array, bins: int) -> np.ndarray:
+        counts = ops.xp.bincount(planes.view(buffer, 0).ravel(), minlength=bins)
+        return np.asarray(counts if ops.xp is np else counts.get(), float)
+
+    greys = np.cumsum(histogram(pyramid.pixels, 256))
+    darkest, lightest = np.searchsorted(greys, (1e-4 * greys[-1], (1 - 1e-4) * greys[-1]))
+    curve = np.arange(256) ** _TONE_GAMMA
+    gain = 255 / max(curve[lightest] - curve[darkest], 20)
+    tones = np.clip(np.rint((curve - curve[darkest]) * gain), 0, 255).astype(np.uint8)
+
+    classes = ops.toggle(pyramid.pixels, planes, Toggle(window, _P, 0, 0, tones))
+    counts = histogram(classes >> CONTRAST_SHIFT, 256 // _CONTRAST_STEP)
+    below, edges = np.cumsum(counts), np.arange(1, len(counts) + 1) * _CONTRAST_STEP
+    moment = np.cumsum(counts * edges)
+    split = (moment[-1] * below - moment * below[-1]) ** 2 / np.maximum(
+        below * (below[-1] - below), 1
+    )
+    otsu = edges[split >= 0.999 * split.max()].mean() if split.any() else 0
+    noise = np.interp(0.2 * below[-1], [0, *below], [0, *edges])
+    strong = int(np.clip(otsu, min(max(2.2 * noise, 32), 160), 160))
+    return Toggle(window, _P, int(_WEAK_OF_STRONG * strong), strong, tones)
+
+
+def _on_its_side(image: ImageLike, channels: str, work: Callable[[Pyramid], Array]) -> Array:
+    """``work`` on the grey image, on the backend where the image already is."""
+    frame, results = load_frame(image, channels), []
+
+    def job(ops: Primitives) -> dict[str, Table]:
+        results.append(work(Pyramid.build(ops, [frame], _FULL_SIZE_ONLY)))
+        return {}
+
+    choose("numpy" if isinstance(frame.pixels, np.ndarray) else "cuda")[0].run(job)
+    return results[-1]
+
+
+def _cucim_filters() -> Any:
+    try:
+        from cucim.skimage import filters
+    except ImportError as error:
+        extras = "cucim12 or cucim13"
+        raise BackendError(f"Sauvola on a GPU needs cuCIM: install the extra {extras}") from error
+    return filters
