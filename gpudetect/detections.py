@@ -50,6 +50,11 @@ class Detections:
             parents=self.parents[rows],
         )
 
+    def _repr_html_(self) -> str:
+        from gpudetect.notebook import as_html
+
+        return as_html(self)
+
     @property
     def xyxy(self) -> np.ndarray:
         """(N, 4) upright boxes around the quads: left, top, right, bottom."""

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 from gpudetect import filters, geometry, ink, pose
 from gpudetect.backend.protocol import Primitives
@@ -35,6 +36,11 @@ Observer = Callable[[str, Table, "Array | None"], None]
 
 _MAX_OVERLAP = 0.4
 _ODDS_PER_MARGIN = 4.0
+_REGIONS_AT_ONCE = 16_384
+
+
+def _unobserved(_stage: str, _table: Table, _kept: Array | None) -> None:
+    """Nobody is watching."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class Pipeline:
     threshold: float = 0.0
     gamma: float | None = None
     heights: tuple[float, float] | None = None
-    observe: Observer = lambda _name, _table, _kept: None
+    observe: Observer = _unobserved
 
     def __call__(self, ops: Primitives, frames: Sequence[Frame]) -> dict[str, Table]:
         """Run every stage."""
@@ -100,9 +106,13 @@ class Pipeline:
 
     def cascade(self, regions: Regions) -> Regions:
         """The regions that every layer accepts."""
-        for layer in self.model.settings.layers:
-            regions = self.classify(regions, layer)
-        return regions
+
+        def accepted(table: Table) -> Table:
+            return reduce(self.classify, self.model.settings.layers, regions.of(table)).table
+
+        # An observer is told of each stage once, so it is shown all the regions together.
+        rows = _REGIONS_AT_ONCE if self.observe is _unobserved else regions.table.capacity
+        return regions.of(regions.ops.in_parts(accepted, regions.table, rows))
 
     def classify(self, regions: Regions, layer: Layer) -> Regions:
         """The regions that one layer of the cascade accepts, with its ``score``."""

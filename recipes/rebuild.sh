@@ -26,7 +26,7 @@ scene() {
     )
     python -m gpudetect train "${data[@]}" --fresh scene --views 24 --seed 0 --output "$work/first.npz"
     # Another seed sets other photographs aside, and the partial sets can now supply background.
-    python -m gpudetect train "${data[@]}" --model "$work/first.npz" --views 16 --seed 1 \
+    python -m gpudetect train "${data[@]}" --model "$work/first.npz" --views 14 --seed 1 \
         --output "$models/scene.npz"
 }
 

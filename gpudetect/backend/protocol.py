@@ -111,6 +111,12 @@ class Primitives(Protocol):
         The CPU works on blocks of rows that fit its caches, on all its cores.
         """
 
+    def in_parts(self, function: Callable[[Table], Table], table: Table, rows: int) -> Table:
+        """``function(table)``, where that keeps some rows, and judges each by itself.
+
+        The CPU takes ``rows`` at a time, which bounds the memory that their features need.
+        """
+
     def pyramid(self, frames: Sequence[Frame], planes: Planes) -> Array:
         """The pixel buffer of the frames, as `Channel` and `Plane` define it."""
 

@@ -39,8 +39,9 @@ def parts_of(regions: Regions, text: Text) -> Table:
     both = keep(ops, both, real & (has_words[view, 0] > 0), "words and regions")
     pairs = ops.neighbours(both["box"], both["view"], both.count, "regions near words")
     word, region = both["row"][pairs["a"]], both["row"][pairs["b"]] - words.capacity
-    pairs = Table({"word": word, "region": region}, pairs.count)
-    pairs = keep(ops, pairs, (word < words.capacity) & (region >= 0), "regions on words")
+    mixed = (word < words.capacity) & (region >= 0)
+    pairs = Table({"word": word * mixed, "region": region * mixed}, pairs.count)
+    pairs = keep(ops, pairs, mixed, "regions on words")
 
     axis = words["rect"][pairs["word"]]
     parts = take(table, pairs["region"], pairs.count).assign(word=pairs["word"], axis=axis)

@@ -13,13 +13,14 @@ from gpudetect.settings import Learned
 from gpudetect.table import Array, Table
 
 _STRICTER = 2.0, 4.0
+_WIDEST_BREAK, _OUT_OF_LINE = 2.0, 0.3
 _TRUST_IN_POSES = 1.0
 """The weight of the poses' own directions against their positions, in heights squared."""
 
 
 def link(regions: Regions, settings: Learned, classifier: Classifier) -> Table:
     """Chains of linked regions, across levels and channels: a ``rect`` and a ``plane`` to read."""
-    ops, xp, table = regions.ops, regions.xp, regions.table
+    ops, table = regions.ops, regions.table
     rect, weight = segments(regions), probability(ops, table["score"])
     pairs, features = candidates(regions, settings.reach)
     odds = classifier(ops, features)
@@ -32,13 +33,17 @@ def link(regions: Regions, settings: Learned, classifier: Classifier) -> Table:
             straight = chains["scatter"] < settings.scatter
             linked &= straight[chain[pairs["a"]]] | (odds > settings.link + stricter)
 
-    axis, along = chains["rect"], geometry.offsets(rect, chains["rect"][chain])[0]
-    ends = xp.stack([rect[:, LENGTH] / 2 - along, rect[:, LENGTH] / 2 + along], axis=1)
-    ends = xp.maximum(aggregate(ops, "max", ends, chain, table.count, chains.capacity), 0)
-    box = xp.stack([-ends[:, 0], -axis[:, HEIGHT] / 2, ends[:, 1], axis[:, HEIGHT] / 2], axis=1)
+    chains = _stretched(ops, rect, table.count, chain, chains)
+    # Letters that were missed leave a line in pieces, which show their direction far better now.
+    abutting, in_line = _continuations(ops, chains.assign(frame=table["frame"][chains["first"]]))
+    whole, wholes = clusters(ops, chains, abutting, in_line, "whole chains")
+    chain, wholes = whole[chain], wholes.assign(first=chains["first"][wholes["first"]])
+    chains = _axes(ops, rect, weight, table.count, chain, wholes)
+    chains = _stretched(ops, rect, table.count, chain, chains)
+
     source = _source(ops, regions, weight, chain, chains)
     view = take(table.only("frame", "plane", "polarity"), source, chains.count)
-    chains = chains.assign(rect=geometry.within(xp, axis, box), **view.columns)
+    chains = chains.assign(**view.columns)
     return keep(ops, chains, chains["evidence"] >= settings.evidence, "strong chains")
 
 
@@ -110,6 +115,31 @@ def _axes(
     off = geometry.offsets(rect, own)[1] ** 2 + ((rect[:, HEIGHT] - own[:, HEIGHT]) / 2) ** 2
     off = aggregate(ops, "sum", weight * off / own[:, HEIGHT] ** 2, chain, count, chains.capacity)
     return chains.assign(rect=axis, evidence=total, sureness=sureness, scatter=xp.sqrt(off / total))
+
+
+def _stretched(ops: Primitives, rect: Array, count: Array, chain: Array, chains: Table) -> Table:
+    """The chains' rectangles drawn out to their outermost regions."""
+    xp, axis = ops.xp, chains["rect"]
+    along = geometry.offsets(rect, axis[chain])[0]
+    ends = xp.stack([rect[:, LENGTH] / 2 - along, rect[:, LENGTH] / 2 + along], axis=1)
+    ends = xp.maximum(aggregate(ops, "max", ends, chain, count, chains.capacity), 0)
+    box = xp.stack([-ends[:, 0], -axis[:, HEIGHT] / 2, ends[:, 1], axis[:, HEIGHT] / 2], axis=1)
+    return chains.assign(rect=geometry.within(xp, axis, box))
+
+
+def _continuations(ops: Primitives, chains: Table) -> tuple[Table, Array]:
+    """Neighbouring chains, and which of them carry on one line from each other."""
+    xp, rect = ops.xp, chains["rect"]
+    searched = geometry.grown(xp, rect, rect[:, HEIGHT] * _WIDEST_BREAK / 2, -rect[:, HEIGHT] / 4)
+    pairs = ops.neighbours(geometry.bounds(xp, searched), chains["frame"], chains.count, "breaks")
+    a, b = rect[pairs["a"]], rect[pairs["b"]]
+    swap = (a[:, LENGTH] < b[:, LENGTH])[:, None]
+    longer, shorter = xp.where(swap, b, a), xp.where(swap, a, b)
+    box = geometry.extents(xp, shorter, longer) / longer[:, HEIGHT, None]
+    gap = xp.maximum(box[:, 0], -box[:, 2]) - longer[:, LENGTH] / (2 * longer[:, HEIGHT])
+    level = xp.maximum(xp.abs(box[:, 1] + 0.5), xp.abs(box[:, 3] - 0.5)) < _OUT_OF_LINE
+    sure = xp.minimum(chains["evidence"][pairs["a"]], chains["evidence"][pairs["b"]]) > 2
+    return pairs, level & sure & (gap < _WIDEST_BREAK)
 
 
 def _source(ops: Primitives, regions: Regions, weight: Array, chain: Array, chains: Table) -> Array:

@@ -21,6 +21,7 @@ from gpudetect.table import Array, Table
 
 SIGHT = 0.75
 """The farthest, in heights, that ``edges`` reports a word's end to be."""
+_COLUMNS_AT_ONCE = 4096
 SLOPE_GAIN = 2.0
 """``edges`` reports the slope times this, so that it counts for as much as the sides do."""
 _TRUST_IN_SLOPES = 3.0
@@ -30,17 +31,20 @@ _TRUST_IN_SLOPES = 3.0
 def read(strips: Strips, settings: Learned, classifiers: Mapping[str, Classifier]) -> Text:
     """The lines and words along the strips."""
     ops, xp, columns = strips.ops, strips.ops.xp, strips.columns
-    windows = strips.windows(columns)
-    odds = _smoothed(ops, columns, classifiers["text"](ops, windows))
-    columns = columns.assign(odds=odds, window=windows)
-    columns = keep(ops, columns, odds > settings.text, "text columns")
+
+    def judged(table: Table) -> Table:
+        return table.assign(odds=classifiers["text"](ops, strips.windows(table)))
+
+    def measured(table: Table) -> Table:
+        windows = strips.windows(table)
+        return table.assign(**{name: classifiers[name](ops, windows) for name in ("gaps", "edges")})
+
+    odds = _smoothed(ops, columns, ops.in_parts(judged, columns, _COLUMNS_AT_ONCE)["odds"])
+    columns = keep(ops, columns.assign(odds=odds), odds > settings.text, "text columns")
     skipped = columns["cell"] - previous(ops, columns["cell"]) - 1
-    columns = columns.assign(
-        run=xp.cumsum(skipped > settings.bridge * COLUMNS_A_HEIGHT),
-        gap=classifiers["gaps"](ops, columns["window"]),
-        edges=classifiers["edges"](ops, columns["window"]),
-    ).without("window")
-    columns = keep(ops, columns, columns["gap"] <= settings.gap, "word columns")
+    columns = columns.assign(run=xp.cumsum(skipped > settings.bridge * COLUMNS_A_HEIGHT))
+    columns = ops.in_parts(measured, columns, _COLUMNS_AT_ONCE)
+    columns = keep(ops, columns, columns["gaps"] <= settings.gap, "word columns")
 
     # Hysteresis: a doubtful column may extend a word, but it takes a sure one to make a word.
     word, words = _words(ops, columns, "possible words")

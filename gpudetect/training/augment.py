@@ -49,6 +49,26 @@ def another_view(
     return pixels, replace(truth, kind=np.where(too_small, IGNORE, truth.kind))
 
 
+def cut_at_text(
+    rng: np.random.Generator, pixels: np.ndarray, truth: Truth
+) -> tuple[np.ndarray, Truth]:
+    """The picture cut so that a line of text touches some of its borders, or all of them."""
+    lines = truth.line[truth.kind != IGNORE]
+    if len(lines) == 0:
+        return pixels, truth
+    corners = truth.quads[truth.line == rng.choice(lines)].reshape(-1, 2)
+    whole = np.array([0, 0, *pixels.shape[1::-1]])
+    # Photographed words' boxes are a little roomy, so the cut may go inside them.
+    inward = np.ptp(corners, axis=0).min() * rng.uniform(-0.03, 0.1, 4) * (1, 1, -1, -1)
+    tight = np.clip(
+        np.rint([*corners.min(axis=0), *corners.max(axis=0)] + inward), 0, np.tile(whole[2:], 2)
+    )
+    x0, y0, x1, y1 = np.where(rng.random(4) < rng.uniform(0.4, 1), tight, whole).astype(int)
+    if min(x1 - x0, y1 - y0) < _LEAST_HEIGHT:
+        return pixels, truth
+    return pixels[y0:y1, x0:x1], truth.warped(np.array([[1.0, 0, -x0], [0, 1, -y0], [0, 0, 1]]))
+
+
 def worse_camera(rng: np.random.Generator, pixels: np.ndarray) -> bytes:
     """The picture as a JPEG file, with other colours and tones, and at times blur and noise."""
     if rng.random() < 0.3:

@@ -11,7 +11,7 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from gpudetect.io import load_frame
-from gpudetect.training.augment import another_view, worse_camera
+from gpudetect.training.augment import another_view, cut_at_text, worse_camera
 from gpudetect.training.synthetic.fonts import Fonts
 from gpudetect.training.synthetic.painting import paint
 from gpudetect.training.truth import Truth
@@ -24,6 +24,7 @@ Progress = Callable[[str, int, int], None]
 
 _CHUNK = 16
 _SHARE_PAINTED = 0.6
+_SHARE_CUT = 0.15
 
 
 class Picture(NamedTuple):
@@ -86,6 +87,8 @@ def _vary(fonts: tuple[Path, ...], rng: np.random.Generator, photograph: Picture
     pixels, truth = another_view(rng, pixels, photograph.truth)
     if fonts and rng.random() < _SHARE_PAINTED:
         truth = paint(rng, pixels, truth, fonts_under(fonts), int(rng.integers(2, 9)))[0]
+    if rng.random() < _SHARE_CUT:
+        pixels, truth = cut_at_text(rng, pixels, truth)
     return Picture(worse_camera(rng, pixels), truth)
 
 

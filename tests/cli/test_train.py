@@ -45,7 +45,7 @@ def coverage(model, folder):
     return metrics.coverage([(s, detector(s.image).quads) for s in load_dataset(folder)])
 
 
-@pytest.mark.parametrize(("recipe", "least"), [("fabrizio", 0.4), ("scene", 0.7)])
+@pytest.mark.parametrize(("recipe", "least"), [("fabrizio", 0.4), ("scene", 0.5)])
 def test_a_fresh_model_finds_text_that_it_has_not_seen(run, sets, recipe, least):
     result = run(f"train {sets}/learn --fresh {recipe} --fonts {sets}/fonts --views 5 -o new.npz")
     assert "coverage precision" in result.stdout

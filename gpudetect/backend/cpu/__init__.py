@@ -28,6 +28,7 @@ class NumpyBackend:
     xp = np
 
     by_rows = staticmethod(threads.by_rows)
+    in_parts = staticmethod(tables.in_parts)
     pyramid = staticmethod(pyramid.pyramid)
     toggle = staticmethod(toggle.toggle)
     niblack = staticmethod(niblack.niblack)

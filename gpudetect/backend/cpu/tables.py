@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
@@ -16,6 +17,17 @@ _REDUCTIONS = {"sum": (0, 0), "min": (1, 2**62), "max": (2, -(2**62))}
 def host_table(**columns: np.ndarray) -> Table:
     """A table without padding."""
     return Table(columns, np.array([len(next(iter(columns.values())))], np.int32))
+
+
+def in_parts(function: Callable[[Table], Table], table: Table, rows: int) -> Table:
+    """See `Primitives.in_parts`."""
+    if table.capacity <= rows:
+        return function(table)
+    parts = [
+        function(host_table(**{name: x[start : start + rows] for name, x in table.columns.items()}))
+        for start in range(0, table.capacity, rows)
+    ]
+    return host_table(**{n: np.concatenate([part[n] for part in parts]) for n in parts[0].columns})
 
 
 def repeat(counts: np.ndarray, count: np.ndarray, name: str) -> Table:

@@ -75,6 +75,10 @@ class Batch:
         """See `Primitives.by_rows`."""
         return function(*arrays)
 
+    def in_parts(self, function: Callable[[Table], Table], table: Table, rows: int) -> Table:
+        """See `Primitives.in_parts`."""
+        return function(table)
+
     def dense(self, array: Array, dtype: DTypeLike) -> Array:
         """The array as a kernel can take it: contiguous, and of this type."""
         return self.xp.ascontiguousarray(array, dtype)
