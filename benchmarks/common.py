@@ -11,11 +11,12 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
-from gpudetect.io import load_frame
+from gpudetect.io import load_rgb
+from gpudetect.model import DEFAULT_MODEL, shipped_models
 
 FULL_HD = 1920, 1080
+MODELS = sorted(shipped_models(), key=lambda name: name != DEFAULT_MODEL)
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -46,15 +47,10 @@ def milliseconds(work: Callable[..., object], inputs: Sequence[object], rounds: 
     return float(np.median(times, axis=0).mean() * 1000)
 
 
-def rgb(path: Path) -> np.ndarray:
-    """A photograph's pixels, with three channels."""
-    return np.asarray(Image.fromarray(load_frame(path).pixels).convert("RGB"))
-
-
 def full_hd_frames(data: Path) -> list[np.ndarray]:
     """Real 1080p pictures: five container photographs, and five cuts of the street panorama."""
-    frames = [rgb(path) for path in sorted((data / "dev/containers").glob("*.jpg"))[::2]]
-    panorama, (width, height) = rgb(data / "media/panorama/amsterdam.jpg"), FULL_HD
+    frames = [load_rgb(path) for path in sorted((data / "dev/containers").glob("*.jpg"))[::2]]
+    panorama, (width, height) = load_rgb(data / "media/panorama/amsterdam.jpg"), FULL_HD
     lefts = np.linspace(0, panorama.shape[1] - width, 5).astype(int)
     return frames + [panorama[1400 : 1400 + height, x : x + width].copy() for x in lefts]
 

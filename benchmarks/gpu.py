@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from benchmarks.common import FULL_HD, machine, milliseconds, print_table, rgb
+from benchmarks.common import FULL_HD, machine, milliseconds, print_table
 from benchmarks.stages import stage_times
 from gpudetect import BackendError, Detector
 from gpudetect.backend import choose
@@ -24,6 +24,7 @@ from gpudetect.backend.protocol import Backend, Primitives
 from gpudetect.classify import classify
 from gpudetect.demo import sample
 from gpudetect.describe import describe
+from gpudetect.io import load_rgb
 from gpudetect.model import shipped_models
 from gpudetect.planes import Frame
 from gpudetect.table import Table
@@ -54,7 +55,7 @@ def main() -> None:
     if not given.skip_tests and subprocess.run(tests, check=False).returncode:
         raise SystemExit("The backend tests failed, so nothing was timed.")
 
-    pictures = [rgb(path) for path in given.images] or [sample()[0]]
+    pictures = [load_rgb(path) for path in given.images] or [sample()[0]]
     frames = [np.asarray(Image.fromarray(picture).resize(size)) for picture in pictures]
     for model in shipped_models():
         ours, cpu = Detector(model, backend), Detector(model, "numpy")

@@ -42,10 +42,21 @@ class Peer:
 
     def __call__(self, rgb: np.ndarray) -> np.ndarray:
         """(N, 4, 2) boxes of lines."""
+        bgr = self._shrunk(rgb)
+        found = self._engine(bgr, use_det=True, use_cls=False, use_rec=False)
+        if (boxes := getattr(found, "boxes", None)) is None:
+            return np.zeros((0, 4, 2))
+        return np.asarray(boxes, float) * np.divide(rgb.shape[1::-1], bgr.shape[1::-1])
+
+    def tensor(self, rgb: np.ndarray) -> np.ndarray:
+        """What `network` takes. The detector must have been called, so that it is loaded."""
+        return self._engine.text_det.get_preprocess()(self._shrunk(rgb))
+
+    def network(self, tensor: np.ndarray) -> np.ndarray:
+        """The network without the work before and after it."""
+        return self._engine.text_det.session(tensor)
+
+    def _shrunk(self, rgb: np.ndarray) -> np.ndarray:
         scale = min((self._longest_side or np.inf) / max(rgb.shape[:2]), 1)
-        if scale < 1:
-            rgb = cv2.resize(rgb, None, fx=scale, fy=scale)
-        bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
-        steps = {"use_det": True, "use_cls": False, "use_rec": False}
-        boxes = getattr(self._engine(bgr, **steps), "boxes", None)
-        return np.zeros((0, 4, 2)) if boxes is None else np.asarray(boxes, float) / scale
+        small = cv2.resize(rgb, None, fx=scale, fy=scale) if scale < 1 else rgb
+        return cv2.cvtColor(small, cv2.COLOR_RGB2BGR)

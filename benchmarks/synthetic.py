@@ -15,10 +15,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageFont
 
-from benchmarks.common import machine, parser, print_table, rgb
+from benchmarks.common import machine, parser, print_table
 from gpudetect import Detector
 from gpudetect.evaluation import metrics
 from gpudetect.evaluation.datasets import Sample
+from gpudetect.io import load_rgb
 from gpudetect.training.synthetic.fonts import EM, Fonts
 from gpudetect.training.synthetic.painting import paint
 from gpudetect.training.truth import Truth
@@ -47,7 +48,7 @@ def main() -> None:
 def _painted(folder: Path, fonts: Fonts) -> Iterator[tuple[np.ndarray, Truth, np.ndarray]]:
     rng, backgrounds = np.random.default_rng(0), sorted(folder.glob("*.jpg"))
     for index in range(_PICTURES):
-        pixels = rgb(backgrounds[index % len(backgrounds)]).copy()
+        pixels = load_rgb(backgrounds[index % len(backgrounds)]).copy()
         yield pixels, *paint(rng, pixels, Truth.blank(), fonts, 6)
 
 

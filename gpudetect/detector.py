@@ -120,7 +120,7 @@ class Detector:
             yield from assemble(backend.run(partial(self.pipeline, frames=frames)), views)
 
 
-_BATCH_PIXELS = {"numpy": 2**20, "cuda": 2**26}
+_BATCH_PIXELS = {"numpy": 2**20, "cuda": 2**24}
 """A batch closes at this size: small for the CPU's caches, large for a GPU's launches."""
 
 

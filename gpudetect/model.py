@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import zipfile
-import zlib
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import BinaryIO
@@ -71,7 +69,7 @@ class Model:
                     return loaded
         except OSError as error:
             raise ModelError(f"{path}: {error.strerror}") from error
-        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
+        except Exception as error:  # A damaged archive or header can raise nearly anything.
             raise ModelError(f"{path}: damaged, or not a gpudetect model ({error})") from error
         raise ModelError(
             f"{path}: this model has format {version}, and this gpudetect reads up to format "

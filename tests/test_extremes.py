@@ -4,7 +4,7 @@ import pickle
 import subprocess
 import sys
 import tracemalloc
-from xml.etree import ElementTree
+import xml.etree.ElementTree as ET
 
 import numpy as np
 import pytest
@@ -113,7 +113,11 @@ def test_text_beside_noise_or_a_checkerboard_is_not_dropped(backend, pattern):
 
 
 def test_a_pickled_detector_works_in_another_process(detector):
-    program = "import pickle, sys; f, x = pickle.load(sys.stdin.buffer); pickle.dump(f(x), sys.stdout.buffer)"
+    program = """
+import pickle, sys
+detector, image = pickle.load(sys.stdin.buffer)
+pickle.dump(detector(image), sys.stdout.buffer)
+"""
     done = subprocess.run(
         [sys.executable, "-c", program],
         input=pickle.dumps((detector, WORD)),
@@ -125,7 +129,7 @@ def test_a_pickled_detector_works_in_another_process(detector):
 
 def test_detections_show_themselves_in_a_notebook(detector, page):
     found = detector(page[0][:100], level="word")
-    shown = ElementTree.fromstring(found._repr_html_())
+    shown = ET.fromstring(found._repr_html_())
     assert (
         shown.find("p").text == f"{len(found)} words in a 1400x100 image; the first 10 are listed"
     )
@@ -133,7 +137,7 @@ def test_detections_show_themselves_in_a_notebook(detector, page):
     assert [float(cell.text) for cell in shown.findall(".//tr")[1]][2:] == found.xyxy[
         0
     ].round().tolist()
-    assert ElementTree.fromstring(found[:0]._repr_html_()).find("p").text.startswith("0 words")
+    assert ET.fromstring(found[:0]._repr_html_()).find("p").text.startswith("0 words")
 
 
 def test_the_panorama(detector, shared_data):

@@ -9,7 +9,9 @@ import pytest
 from gpudetect.demo import sample
 
 SECTIONS = (Path(__file__).parents[1] / "docs" / "recipes.md").read_text().split("\n## ")
-CODE = {part.partition("\n")[0]: re.search("```python(.*?)```", part, re.S)[1] for part in SECTIONS}
+CODE = {
+    part.partition("\n")[0]: re.search("```python(.*?)```", part, re.DOTALL)[1] for part in SECTIONS
+}
 
 
 def run(recipe):

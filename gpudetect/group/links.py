@@ -13,7 +13,7 @@ from gpudetect.settings import Learned
 from gpudetect.table import Array, Table
 
 _STRICTER = 2.0, 4.0
-_WIDEST_BREAK, _OUT_OF_LINE = 2.0, 0.3
+_WIDEST_BREAK, _OUT_OF_LINE = 6.0, 0.3
 _TRUST_IN_POSES = 1.0
 """The weight of the poses' own directions against their positions, in heights squared."""
 

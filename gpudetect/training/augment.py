@@ -61,7 +61,9 @@ def cut_at_text(
     # Photographed words' boxes are a little roomy, so the cut may go inside them.
     inward = np.ptp(corners, axis=0).min() * rng.uniform(-0.03, 0.1, 4) * (1, 1, -1, -1)
     tight = np.clip(
-        np.rint([*corners.min(axis=0), *corners.max(axis=0)] + inward), 0, np.tile(whole[2:], 2)
+        np.rint(np.append(corners.min(axis=0), corners.max(axis=0)) + inward),
+        0,
+        np.tile(whole[2:], 2),
     )
     x0, y0, x1, y1 = np.where(rng.random(4) < rng.uniform(0.4, 1), tight, whole).astype(int)
     if min(x1 - x0, y1 - y0) < _LEAST_HEIGHT:

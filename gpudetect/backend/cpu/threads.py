@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar, cast
@@ -21,7 +22,10 @@ _ITEMS_A_BLOCK = 100_000
 
 def compiled(function: Function) -> Function:
     """Compile on first use, keep the code on disk, and run it without the interpreter's lock."""
-    return cast("Function", numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+    loop = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # No folder is writable, so every process compiles for itself.
+        loop.enable_caching()
+    return cast("Function", loop)
 
 
 def workers() -> int:
