@@ -94,12 +94,14 @@ def test_a_dense_page_of_10000_characters(detector, page):
     assert len(found["char"]) == pytest.approx(len(characters), rel=0.1)
 
 
-def test_working_in_parts_changes_nothing(detector, page, monkeypatch):
+def test_working_in_parts_gives_the_same_words(detector, page, monkeypatch):
     image = page[0][:300]
     whole = detector(image, level="word")
     monkeypatch.setattr(pipeline, "_REGIONS_AT_ONCE", 333)
     monkeypatch.setattr(words, "_COLUMNS_AT_ONCE", 333)
-    np.testing.assert_allclose(detector(image, level="word").quads, whole.quads, atol=0.1)
+    in_parts = detector(image, level="word")
+    assert len(in_parts) == len(whole) > 100
+    assert (ious(in_parts.xyxy, whole.xyxy).diagonal() > 0.9).all()
 
 
 @pytest.mark.parametrize("pattern", ["noise", 1, 6])

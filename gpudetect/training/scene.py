@@ -40,6 +40,7 @@ SETTINGS = Settings(
         line_margin=0.07,
     ),
     validation={"reading": {}},
+    threshold=0.65,
 )
 
 _HIDDEN = {
