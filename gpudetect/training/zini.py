@@ -46,7 +46,7 @@ class Design(NamedTuple):
     kernel: Kernel = "gaussian"
     hit_rate: float = 0.995
     """The share of characters that each layer of a cascade passes."""
-    final_hit_rate: float = 0.95
+    final_hit_rate: float = 0.99
     """The same for the classifier on all remaining features."""
 
 
