@@ -14,7 +14,6 @@ from gpudetect.classify import classify
 from gpudetect.describe import describe
 from gpudetect.describe.regions import Regions
 from gpudetect.evaluation.datasets import load_dataset
-from gpudetect.geometry import HEIGHT, LENGTH
 from gpudetect.model import Model
 from gpudetect.pipeline import Pipeline
 from gpudetect.training import driver, selection, targets, zini
@@ -112,26 +111,16 @@ def _layer_scores(model: Model, regions: Regions) -> np.ndarray:
 
 
 def _segmentation(data: Path) -> None:
-    """The share of characters that are a region of their own, on the best level for their box."""
-    rows = []
-    for name in ("containers", "icdar2003"):
-        separate = total = 0
-        for sample in load_dataset(data / "dev" / name):
-            truth = Truth.of(sample, WORD, complete=True)
-            regions = filtered(Model(zini.SETTINGS, {}), sample.image)
-            (label, box), rect = targets.regions_in(regions, truth), truth.rects
-            # A container has an eleven-character code, and a four-character size and type.
-            lengths = (
-                np.where(rect[:, LENGTH] > 6 * rect[:, HEIGHT], 11, 4)
-                if name == "containers"
-                else list(map(len, sample.texts))
-            )
-            for number in np.flatnonzero(~sample.ignore):
-                own = regions.table["plane"][(label == TEXT) & (box == number)]
-                separate += min(np.bincount(own, minlength=1).max(), lengths[number])
-                total += lengths[number]
-        rows.append([name, total, f"{separate / total:.0%}"])
-    print_table("Characters that Niblack segments", ["Set", "Characters", "Kept"], rows)
+    """The share of characters that are a region of their own, on the best level for their word."""
+    separate = total = 0
+    for sample in load_dataset(data / "dev/icdar2003"):
+        regions = filtered(Model(zini.SETTINGS, {}), sample.image)
+        label, box = targets.regions_in(regions, Truth.of(sample, WORD, complete=True))
+        for number in np.flatnonzero(~sample.ignore):
+            planes = regions.table["plane"][(label == TEXT) & (box == number)]
+            separate += min(np.bincount(planes, minlength=1).max(), len(sample.texts[number]))
+            total += len(sample.texts[number])
+    print(f"\nNiblack keeps {separate / total:.0%} of the {total} characters of icdar2003")
 
 
 def _plot(curves: dict[str, dict[str, Roc]], path: Path) -> None:
