@@ -43,7 +43,7 @@ def main() -> None:
     if given.emulate:
         from tests.emulator import emulated_backend
 
-        backend, size, rounds, batch = emulated_backend(), (384, 216), 1, 2
+        backend, size, rounds, batch = emulated_backend(), (768, 432), 1, 2
         print("EMULATED: these times are not a GPU's.")
     else:
         try:

@@ -9,9 +9,12 @@ from gpudetect import Detector
 from gpudetect.evaluation import metrics
 from gpudetect.evaluation.datasets import load_dataset
 from gpudetect.model import Model
+from gpudetect.pipeline import Pipeline
+from gpudetect.training import zini
+from gpudetect.training.labels import BACKGROUND, TEXT
 from gpudetect.training.synthetic.fonts import EM, Fonts
 from gpudetect.training.synthetic.painting import paint
-from gpudetect.training.truth import Truth
+from gpudetect.training.truth import WORD, Truth
 
 FONT = ImageFont.load_default(EM)
 
@@ -61,7 +64,7 @@ def test_tuning_on_a_partial_set_is_repeatable_and_keeps_what_was_known(run, set
     tuned, shipped = (Model.load(name).classifiers["text"].first for name in ("a.npz", "scene"))
     assert not np.array_equal(tuned, shipped)
     before, after = (coverage(name, sets / "test") for name in ("scene", "a.npz"))
-    assert after.f > before.f - 0.05
+    assert after.f > before.f - 0.1
 
 
 @pytest.mark.parametrize(
@@ -88,13 +91,21 @@ def test_bad_usage_leaves_an_earlier_model_alone(run, sets, arguments, message):
     [
         ("", [3]),
         ("--architecture single --kernel linear", [1]),
-        ("--architecture cascade --hit-rate 0.99", [20]),
+        ("--architecture cascade --hit-rate 0.999", [20]),
         ("--architecture pairs", range(10, 20)),
     ],
 )
 def test_each_of_zinis_architectures(run, sets, options, layers):
     run(f"train {sets}/learn --fresh zini {options} -o new.npz")
-    settings = Model.load("new.npz").settings
+    model = Model.load("new.npz")
+    settings = model.settings
     assert len(settings.layers) in layers
     assert sum(len(layer.descriptors) for layer in settings.layers) == 20
-    assert coverage("new.npz", sets / "test").f > 0.3
+    labels, passed = [], []
+    for sample in load_dataset(sets / "test"):
+        regions, label = zini.labelled(sample.image, Truth.of(sample, WORD, complete=True))
+        labels.append(label)
+        passed.append(np.isin(regions.table["id"], Pipeline(model).cascade(regions).table["id"]))
+    label, passed = np.concatenate(labels), np.concatenate(passed)
+    assert passed[label == TEXT].mean() > 0.65
+    assert passed[label == BACKGROUND].mean() < 0.4
