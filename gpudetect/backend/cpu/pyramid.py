@@ -10,11 +10,13 @@ import numpy as np
 from gpudetect.backend.cpu.rows import PIXELS_PER_THREAD
 from gpudetect.backend.cpu.threads import compiled, even_cuts, spread
 from gpudetect.planes import Frame, Planes
+from gpudetect.table import Array
 
 
 def pyramid(frames: Sequence[Frame], planes: Planes) -> np.ndarray:
     """See `Primitives.pyramid`."""
     pixels = np.empty(planes.size, np.uint8)
+    sources = [_on_host(frame.pixels) for frame in frames]
     for index, plane in enumerate(planes.planes):
         channel = planes.channels[plane.channel]
         if plane.level > channel.first_level:
@@ -22,9 +24,7 @@ def pyramid(frames: Sequence[Frame], planes: Planes) -> np.ndarray:
             size = plane.width, plane.height
             cv2.resize(larger, size, planes.view(pixels, index), interpolation=cv2.INTER_AREA)
             continue
-        frame = frames[plane.frame]
-        # A device array is fetched. Read-only either way, so that one compiled form serves.
-        source = np.from_dlpack(frame.pixels, device="cpu") if _on_device(frame) else frame.pixels
+        frame, source = frames[plane.frame], sources[plane.frame]
         weights = channel.weights[::-1] if frame.bgr else channel.weights
         if source.ndim == 2:
             if (sum(weights), channel.offset, plane.level) == (256, 0, 0):
@@ -32,7 +32,7 @@ def pyramid(frames: Sequence[Frame], planes: Planes) -> np.ndarray:
                 continue
             source = np.repeat(source[:, :, None], 3, axis=2)
         source = source.reshape(len(source), -1)
-        source.flags.writeable = False
+        source.flags.writeable = False  # so that one compiled form serves every caller
         cuts = even_cuts(plane.height, 2 * PIXELS_PER_THREAD // source.shape[1])
         loop = _mix_blocks if plane.level else _mix
         target = pixels[plane.offset :]
@@ -40,8 +40,8 @@ def pyramid(frames: Sequence[Frame], planes: Planes) -> np.ndarray:
     return pixels
 
 
-def _on_device(frame: Frame) -> bool:
-    return not isinstance(frame.pixels, np.ndarray)
+def _on_host(pixels: Array) -> np.ndarray:
+    return pixels if isinstance(pixels, np.ndarray) else np.from_dlpack(pixels, device="cpu")
 
 
 @compiled
