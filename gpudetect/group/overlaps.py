@@ -11,8 +11,9 @@ from gpudetect.table import Array, Table
 def unrivalled(ops: Primitives, table: Table, rank: Array, limit: float, name: str) -> Array:
     """Which rectangles have at most ``limit`` of their area under better ones of their frame.
 
-    A rectangle that is itself beaten hides nothing, so the question is asked twice: first of all
-    rivals, then of the rivals that this left standing. Ties go to the earlier row.
+    A better one that lies inside a rectangle hides it too, at a lower weight. One that is itself
+    beaten hides nothing, so the question is asked three times: first of all rivals, then of those
+    that the last answer left standing. Ties go to the earlier row.
     """
     xp, rect = ops.xp, table["rect"]
     pairs = ops.neighbours(geometry.bounds(xp, rect), table["frame"], table.count, name)
