@@ -169,7 +169,8 @@ def _on_its_side(image: ImageLike, channels: str, work: Callable[[Pyramid], Arra
         results.append(work(Pyramid.build(ops, [frame], _FULL_SIZE_ONLY)))
         return {}
 
-    choose("numpy" if isinstance(frame.pixels, np.ndarray) else "cuda")[0].run(job)
+    on_host = isinstance(frame.pixels, np.ndarray)
+    choose("numpy" if on_host else f"cuda:{frame.pixels.device.id}")[0].run(job)
     return results[-1]
 
 

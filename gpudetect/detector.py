@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import os
+from collections import deque
 from collections.abc import Iterable, Iterator
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gpudetect.backend import check_name, choose
+from gpudetect.backend.batches import run_batches
 from gpudetect.detections import LEVELS, Detections, Level
 from gpudetect.io import load_frame
+from gpudetect.io.arrays import array_frame
 from gpudetect.model import DEFAULT_MODEL, Model
 from gpudetect.pipeline import Pipeline
 from gpudetect.planes import Frame
@@ -30,7 +32,8 @@ class Detector:
 
     Args:
         model: The name of a shipped model, a model file, or a `Model`.
-        backend: ``auto``, ``cuda`` or ``numpy``. The device is opened at first use.
+        backend: ``auto``, ``numpy``, ``cuda``, or ``cuda:N`` for the GPU of that number. The device
+            is opened at first use.
         threshold: The least score of a line, from 0 to 1. The default is the model's own.
         gamma: The camera's gamma, if known: 1 for linear sensors, about 2.2 for photographs.
         heights: The least and greatest height of the text wanted, in pixels.
@@ -94,7 +97,10 @@ class Detector:
         channels: str = "rgb",
         roi: Roi | None = None,
     ) -> list[Detections]:
-        """The text in each of several images, of any sizes. A GPU takes many at once."""
+        """The text in each of several images, of any sizes. A GPU takes many at once.
+
+        Arrays are read where they are, so they must not change until this returns.
+        """
         if level not in LEVELS:
             raise ValueError(f"level must be one of {', '.join(LEVELS)}, not {level!r}")
         if isinstance(images, str | bytes | os.PathLike):
@@ -105,7 +111,8 @@ class Detector:
         self, image: ImageLike, *, channels: str = "rgb", roi: Roi | None = None
     ) -> dict[Level, Detections]:
         """The lines, words and characters of one image, linked by their ``parents``."""
-        return next(self._detect([image], channels, roi))
+        (found,) = self._detect([image], channels, roi)
+        return found
 
     def trace(self, image: ImageLike, *, channels: str = "rgb") -> Trace:
         """What each stage kept and dropped in one image."""
@@ -114,29 +121,16 @@ class Detector:
     def _detect(
         self, images: Iterable[ImageLike], channels: str, roi: Roi | None
     ) -> Iterator[dict[Level, Detections]]:
-        backend = self.backend
-        cut = (_cut(load_frame(image, channels), roi) for image in images)
-        for frames, views in _batches(cut, _BATCH_PIXELS[backend.name]):
-            yield from assemble(backend.run(partial(self.pipeline, frames=frames)), views)
+        views: deque[View] = deque()
 
+        def frames() -> Iterator[Frame]:
+            for image in images:
+                frame, view = _cut(load_frame(image, channels), roi)
+                views.append(view)
+                yield frame
 
-_BATCH_PIXELS = {"numpy": 2**20, "cuda": 2**24}
-"""A batch closes at this size: small for the CPU's caches, large for a GPU's launches."""
-
-
-def _batches(
-    cut: Iterable[tuple[Frame, View]], pixels: int
-) -> Iterator[tuple[list[Frame], list[View]]]:
-    frames, views, held = [], [], 0
-    for frame, view in cut:
-        frames.append(frame)
-        views.append(view)
-        held += frame.pixels.shape[0] * frame.pixels.shape[1]
-        if held >= pixels:
-            yield frames, views
-            frames, views, held = [], [], 0
-    if frames:
-        yield frames, views
+        for count, tables in run_batches(self.backend, self.pipeline, frames()):
+            yield from assemble(tables, [views.popleft() for _ in range(count)])
 
 
 def _cut(frame: Frame, roi: Roi | None) -> tuple[Frame, View]:
@@ -146,5 +140,5 @@ def _cut(frame: Frame, roi: Roi | None) -> tuple[Frame, View]:
     left, top, right, bottom = np.clip(np.rint(roi), 0, (width, height) * 2).astype(int).tolist()
     if left >= right or top >= bottom:
         raise ValueError(f"the region {tuple(roi)} holds no pixel of a {width}x{height} image")
-    pixels = frame.pixels[top:bottom, left:right].copy()
-    return frame._replace(pixels=pixels), View(width, height, left, top)
+    part = array_frame(frame.pixels[top:bottom, left:right], bgr=frame.bgr)
+    return part, View(width, height, left, top)

@@ -19,7 +19,7 @@ from tests.pictures import bars, lettered
 @pytest.fixture
 def on_device(cuda_backend, numpy_backend, monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", cuda_backend.cupy)
-    backends = {"cuda": cuda_backend, "numpy": numpy_backend}
+    backends = {"cuda:0": cuda_backend, "numpy": numpy_backend}
     monkeypatch.setattr(binarize, "choose", lambda name: (backends[name], ""))
     return cuda_backend.cupy.asarray
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import logging
 import os
+import re
 from functools import cache
 from importlib.util import find_spec
 
 from gpudetect.backend.protocol import Backend
 
-NAMES = ("auto", "cuda", "numpy")
 ENVIRONMENT_VARIABLE = "GPUDETECT_BACKEND"
+GRAPHS_VARIABLE = "GPUDETECT_CUDA_GRAPHS"
+_NAME = re.compile(r"auto|numpy|cuda(:[0-9]{1,4})?")
 _INSTALL = "install an NVIDIA driver and gpudetect's extra for it, cuda12 or cuda13"
 
 log = logging.getLogger("gpudetect")
@@ -25,8 +27,8 @@ def check_name(name: str) -> str:
     origin = "backend"
     if name == "auto":
         name, origin = os.environ.get(ENVIRONMENT_VARIABLE) or "auto", ENVIRONMENT_VARIABLE
-    if name not in NAMES:
-        raise BackendError(f"{origin} must be one of {', '.join(NAMES)}, not {name!r}")
+    if not _NAME.fullmatch(name):
+        raise BackendError(f"{origin} must be one of auto, numpy, cuda, cuda:N, not {name!r}")
     return name
 
 
@@ -45,11 +47,14 @@ def _open(name: str) -> tuple[Backend, str]:
     elif name != "numpy":
         from gpudetect.backend.cuda import CudaBackend
 
+        number, graphs = name.partition(":")[2], os.environ.get(GRAPHS_VARIABLE) == "1"
         try:
-            return CudaBackend(), reason if name == "cuda" else "CuPy found a working device"
+            backend = CudaBackend(device=int(number) if number else None, graphs=graphs)
+            return backend, "CuPy found a working device" if name == "auto" else reason
         except RuntimeError as error:
-            if name == "cuda":
-                raise BackendError(f"the cuda backend cannot run ({error}): {_INSTALL}") from error
+            if name != "auto":
+                advice = f"choose another device, or {_INSTALL}" if number else _INSTALL
+                raise BackendError(f"the cuda backend cannot run ({error}): {advice}") from error
             reason = f"CuPy is installed, but {error}"
             log.warning("Using the CPU: %s", reason)
 

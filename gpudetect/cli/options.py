@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -17,7 +17,10 @@ Model = Annotated[
     str | None,
     Option("--model", "-m", help="A shipped model's name, or a model file. See: gpudetect info"),
 ]
-Backend = Annotated[Literal["auto", "cuda", "numpy"], Option(help="Where the work runs.")]
+Backend = Annotated[
+    str,
+    Option(metavar="NAME", help="Where the work runs: auto, numpy, cuda, or cuda:N for GPU N."),
+]
 Threshold = Annotated[
     float | None,
     Option(help="The least score of a line, from 0 to 1. The default is the model's own."),

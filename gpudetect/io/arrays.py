@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from contextlib import nullcontext
 from importlib import import_module
 from typing import Any
 
@@ -19,10 +20,15 @@ _DEPTHS = (1, 3, 4)
 
 
 def array_frame(image: Any, *, bgr: bool) -> Frame:
-    """A user's array as a frame, on the side of the bus where it already is."""
+    """A user's array as a frame, on the host or the device where it already is.
+
+    A device array is ready on CuPy's current stream for its device: DLPack has the producer make
+    that stream wait, and CuPy waits for the stream that ``__cuda_array_interface__`` names.
+    """
     xp, pixels = _adopt(image)
     _check_shape(pixels.shape)
-    return plain_frame(xp, pixels, bgr=bgr)
+    with nullcontext() if xp is np else pixels.device:
+        return plain_frame(xp, pixels, bgr=bgr)
 
 
 def plain_frame(xp: Any, pixels: Array, *, bgr: bool = False) -> Frame:

@@ -5,7 +5,16 @@ import re
 import pytest
 
 from gpudetect.backend import protocol
-from gpudetect.backend.cuda import batch, capacities, device, patches, pyramid, runs, toggle
+from gpudetect.backend.cuda import (
+    batch,
+    capacities,
+    device,
+    patches,
+    pyramid,
+    recordable,
+    runs,
+    toggle,
+)
 from gpudetect.backend.cuda.source import OPTIONS, assemble
 from gpudetect.planes import ROW_ALIGNMENT
 from tests.emulator.compiler import kernel_names
@@ -45,9 +54,9 @@ def test_kernels_compile_without_warnings_or_spills(nvrtc, architecture):
 def test_python_and_the_kernels_agree_on_their_constants():
     source = assemble()
     in_cuda = {n: int(value) for n, value in re.findall(r"constexpr int (\w+) = (\d+);", source)}
-    modules = protocol, batch, capacities, device, patches, pyramid, runs, toggle
+    modules = protocol, batch, capacities, device, patches, pyramid, recordable, runs, toggle
     in_python = {n: value for m in modules for n, value in vars(m).items() if n in in_cuda}
-    assert len(in_python) >= 17
+    assert len(in_python) >= 18
     assert in_python == {name: in_cuda[name] for name in in_python}
     assert in_cuda["CHUNK"] == ROW_ALIGNMENT
     columns = re.search(r"enum class Column \{(.*?)\}", source, re.DOTALL)[1]

@@ -146,12 +146,10 @@ def test_device_frames_make_no_trip_through_the_host():
     backend = emulated_backend()
     frames = [Frame(backend.cupy.zeros((200, 300, 3), np.uint8))]
     planes = Planes.for_frames(frames, [CHANNELS["grey"]], 8)
-    staged, allocate = [], backend.cupy.cuda.alloc_pinned_memory
-    backend.cupy.cuda.alloc_pinned_memory = lambda size: staged.append(size) or allocate(size)
     backend.cupy.synchronisations = 0
     fetch(backend, lambda ops: {"corner": ops.pyramid(frames, planes)[:1]})
     assert backend.cupy.synchronisations == 1
-    assert sum(staged) < 1000
+    assert backend.cupy.pinned.staged < 1000
 
 
 def test_a_failed_job_leaves_the_backend_usable(fresh):

@@ -111,13 +111,8 @@ def test_queued_copies_need_their_pinned_memory(cupy):
         device.data.copy_from_host_async(np.zeros(8).ctypes.data, 8)
 
     staging = np.frombuffer(cupy.cuda.alloc_pinned_memory(8), np.uint8)
-    device.data.copy_to_host_async(staging.ctypes.data, 8)
-    assert staging.all()
-    wait()
-    assert not staging.any()
-
     device.data.copy_from_host_async(staging.ctypes.data, 8)
-    staging[0] = 1
+    staging[0] += 1
     with pytest.raises(RuntimeError, match="changed"):
         wait()
     device.data.copy_from_host_async(staging.ctypes.data, 8)
@@ -189,11 +184,12 @@ def test_names_and_keywords_that_cupy_lacks_are_refused(cupy):
 
 def test_the_runtime_calls_exist_in_cupy(cupy):
     real = pytest.importorskip("cupy")
-    pointer = cupy.empty(1).data
-    for ours, path in [
-        (cupy.cuda, "cuda"),
-        (cupy.cuda.runtime, "cuda.runtime"),
-        (cupy.cuda.get_current_stream(), "cuda.Stream"),
-        (pointer, "cuda.MemoryPointer"),
-    ]:
+    for ours, path in [(cupy.cuda, "cuda"), (cupy.cuda.runtime, "cuda.runtime")]:
         assert set(vars(ours)) <= set(dir(rules.lookup(real, path)))
+    for path in [
+        *("Stream.begin_capture", "Stream.end_capture", "Stream.wait_event", "Graph.launch"),
+        *("Event.record", "Event.synchronize", "MemoryPool.malloc", "MemoryPool.free_all_blocks"),
+        *("MemoryPointer.copy_from_host_async", "MemoryPointer.copy_from_device_async"),
+        "runtime.PointerAttributes.devicePointer",
+    ]:
+        assert rules.lookup(real.cuda, path)

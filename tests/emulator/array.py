@@ -1,20 +1,22 @@
 """`cupy.ndarray`: NumPy does the arithmetic, and this refuses and counts."""
 
+import ctypes
 import operator
 from functools import partial
-from types import SimpleNamespace
 
 import numpy as np
 
 _DESCRIPTIONS = {"shape", "dtype", "ndim", "size", "nbytes", "itemsize", "strides", "flags"}
-_CUDA, _CPU = (2, 0), (1, 0)
+_CUDA, _CPU = 2, (1, 0)
 
 
 class DeviceArray:
+    """``lease`` keeps the memory allocated, and is shared by views."""
+
     __hash__ = None
 
-    def __init__(self, cupy, host):
-        self._cupy, self._host = cupy, host
+    def __init__(self, cupy, host, lease):
+        self._cupy, self._host, self._lease = cupy, host, lease
 
     def __repr__(self):
         return f"<device array {self.shape} {self.dtype}>"
@@ -34,29 +36,36 @@ class DeviceArray:
         member = getattr(np.ndarray, name)
         if callable(member):
             return partial(self._cupy.apply, f"ndarray.{name}", member, self)
-        return DeviceArray(self._cupy, getattr(self._host, name))
+        return self._view(getattr(self._host, name))
+
+    def _view(self, host):
+        return self if host is self._host else type(self)(self._cupy, host, self._lease)
+
+    def view(self, dtype):
+        self._cupy.admit("ndarray.view")
+        if isinstance(dtype, type) and issubclass(dtype, DeviceArray):
+            return dtype(self._cupy, self._host, self._lease)
+        return self._view(self._host.view(dtype))
 
     @property
     def device(self):
-        return SimpleNamespace(id=0)
+        return self._cupy.cuda.Device(self._lease.device_id)
 
     @property
     def data(self):
-        address = self._host.ctypes.data
-        return SimpleNamespace(
-            ptr=address,
-            copy_from_host_async=partial(self._cupy.copy_async, address, to_host=False),
-            copy_to_host_async=partial(self._cupy.copy_async, address, to_host=True),
-        )
+        return Pointer(self._cupy, self._host)
 
     @property
     def __cuda_array_interface__(self):
         return self._host.__array_interface__
 
     def __dlpack_device__(self):
-        return _CUDA
+        return _CUDA, self._lease.device_id
 
     def __dlpack__(self, *, dl_device=None, copy=None, stream=None, max_version=None):
+        if stream is not None:
+            stream.wait_event(self._cupy.stream.snapshot())
+            return self
         if dl_device != _CPU or copy is False:
             raise BufferError("the array is on the device")
         return self.get().__dlpack__(max_version=max_version)
@@ -73,30 +82,55 @@ class DeviceArray:
         return getattr(self._cupy, function.__name__)(*args, **kwargs)
 
     def get(self):
-        self._cupy.wait()
+        with self.device:
+            self._cupy.stream.synchronize()
         return self._host.copy()
 
     def __getitem__(self, key):
         key = self._key(key)
-        result = self._host[key]
-        if not isinstance(result, np.ndarray) and not any(part is ... for part in key):
-            result = self._host[(*key, ...)]
-        return DeviceArray(self._cupy, np.asarray(result))
+        if any(isinstance(part, DeviceArray) for part in key):
+            return self._cupy.apply("operator", _gather, self, *key)
+        return self._view(self._host[key if any(part is ... for part in key) else (*key, ...)])
 
     def __setitem__(self, key, value):
-        self._cupy.launches += 1
-        self._host[self._key(key)] = self._cupy.operand(value, sequences=False)
+        key = self._key(key)
+        is_itself = isinstance(value, DeviceArray) and not any(
+            isinstance(part, DeviceArray) for part in key
+        )
+        # As in CuPy, the assignment that ends ``a[key] += b`` does nothing.
+        if not (is_itself and value.__cuda_array_interface__ == self[key].__cuda_array_interface__):
+            self._cupy.apply("operator", _scatter, self, value, *key)
 
     def _key(self, key):
         parts = []
         for part in key if isinstance(key, tuple) else (key,):
-            if isinstance(part, DeviceArray | np.ndarray | list):
-                part = part._host if isinstance(part, DeviceArray) else np.asarray(part)
-                self._cupy.launches += 1
-                if part.dtype == bool:
-                    self._cupy.wait()
+            if isinstance(part, np.ndarray | list):
+                part = self._cupy.array(part)
+            if isinstance(part, DeviceArray) and part.dtype == bool:
+                self._cupy.stream.synchronize()
             parts.append(part)
         return tuple(parts)
+
+
+class Pointer:
+    """An array's ``data``."""
+
+    def __init__(self, cupy, host):
+        self._cupy, self._host, self.ptr = cupy, host, host.ctypes.data
+
+    def copy_from_host_async(self, mem, size):
+        self._cupy.pinned.upload(self._host, mem, size)
+
+    def copy_from_device_async(self, src, size):
+        self._cupy.stream.postpone(lambda: ctypes.memmove(self.ptr, src.ptr, size))
+
+
+def _gather(array, *key):
+    return array[key]
+
+
+def _scatter(array, value, *key):
+    array[key] = value
 
 
 def _fetching(convert):

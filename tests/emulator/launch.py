@@ -2,6 +2,7 @@
 
 import ctypes
 import threading
+from functools import partial
 
 import numpy as np
 
@@ -41,15 +42,24 @@ class RawKernel:
         if len(args) != len(self._parameters):
             raise TypeError(f"{self._name} has {len(self._parameters)} parameters, not {len(args)}")
         values = [self._value(index, argument) for index, argument in enumerate(args)]
+        arrays = {i: a for i, a in enumerate(args) if isinstance(a, DeviceArray)}
+        hosts = {index: array._host for index, array in arrays.items()}
+        self._cupy.execute(
+            self._name, partial(self._run, blocks, threads, values, hosts), arrays.values()
+        )
+        for argument in args:
+            if isinstance(argument, np.int64):
+                self._cupy.pinned.written(int(argument))
+
+    def _run(self, blocks, threads, values, hosts):
         addresses = np.array([value.ctypes.data for value in values], np.uintp)
-        self._cupy.launches += 1
         self._cupy.kernels[self._name] += 1
         with _ONE_AT_A_TIME:
             seed = int(self._cupy.rng.integers(2**63))
             if not self._launch(addresses.ctypes.data, blocks, threads, seed):
                 raise RuntimeError(f"{self._name}: some threads never reach a barrier")
-        for index, argument in enumerate(args):
-            if isinstance(argument, DeviceArray) and not memory.is_intact(argument._host):
+        for index, host in hosts.items():
+            if not memory.is_intact(host):
                 raise RuntimeError(f"{self._name} wrote outside argument {index}")
 
     def _value(self, index, argument):

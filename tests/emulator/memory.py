@@ -1,8 +1,8 @@
-"""Device and pinned memory, made to show up the mistakes that fresh NumPy memory forgives."""
+"""Device memory, made to show up the mistakes that fresh NumPy memory forgives."""
 
-import ctypes
 import math
 import weakref
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -23,16 +23,6 @@ def garbage(size, rng):
     return np.resize(_GARBAGE[rng.integers(1024) :][:size], size)
 
 
-def allocate(shape, dtype, rng):
-    """An array of garbage, between fences."""
-    dtype = np.dtype(dtype)
-    size = math.prod(np.atleast_1d(shape).tolist()) * dtype.itemsize
-    block = Fenced(size + 2 * FENCE, np.uint8)
-    block[:FENCE] = block[-FENCE:] = FENCE_BYTE
-    block[FENCE:-FENCE] = garbage(size, rng) & (1 if dtype.kind == "b" else 255)
-    return np.ndarray(shape, dtype, block, FENCE)
-
-
 def is_intact(array):
     """Whether the fences round an array's allocation, if it has any, are untouched."""
     while isinstance(array, np.ndarray):
@@ -42,35 +32,80 @@ def is_intact(array):
     return True
 
 
-class Pinned:
-    """Pinned memory, and the copies that a real stream might not have made yet."""
+class Heap:
+    """The bytes ``used`` now and at their ``peak``, which may not pass a ``limit``."""
 
-    def __init__(self, rng):
-        self._rng = rng
-        self._live = weakref.WeakValueDictionary()
-        self._pending = []
+    def __init__(self, cupy):
+        self.cupy, self.blocks = cupy, weakref.WeakValueDictionary()
+        self.used = self.peak = 0
+        self.limit = math.inf
 
-    def allocate(self, size):
-        block = (ctypes.c_uint8 * size).from_buffer_copy(garbage(size, self._rng))
-        self._live[ctypes.addressof(block)] = block
-        return block
+    def allocate(self, shape, dtype, strides=None):
+        """A NumPy array of garbage from the current allocator, and what keeps it allocated."""
+        dtype, allocator = np.dtype(dtype), self.cupy.context.allocators[-1]
+        size = math.prod(np.atleast_1d(shape).tolist()) * dtype.itemsize
+        lease = allocator(size) if allocator else Memory(self, size)
+        block = self.owner(lease).block
+        if dtype.kind == "b" and not self.cupy.stream.is_capturing():
+            block[FENCE:-FENCE] &= 1
+        return np.ndarray(shape, dtype, block, FENCE, strides), lease
 
-    def copy(self, device, host, size, *, to_host):
-        """Uploads happen at once and are checked later. Downloads arrive only at `settle`."""
-        block = self._live.get(host)
-        if block is None or size > len(block):
-            raise ValueError("an asynchronous copy needs pinned memory")
-        data = ctypes.string_at(device if to_host else host, size)
-        if not to_host:
-            ctypes.memmove(device, data, size)
-        self._pending.append((weakref.ref(block), data, to_host))
+    def owner(self, lease):
+        """The object whose end frees a lease's memory."""
+        return lease if isinstance(lease, Lease) else self.blocks[lease.ptr]
 
-    def settle(self):
-        pending, self._pending = self._pending, []
-        for reference, data, to_host in pending:
-            if (block := reference()) is None:
-                raise RuntimeError("pinned memory was freed while a copy was queued")
-            if to_host:
-                ctypes.memmove(block, data, len(data))
-            elif ctypes.string_at(block, len(data)) != data:
-                raise RuntimeError("pinned memory was changed while its upload was queued")
+
+class Lease:
+    """A share of the heap, for as long as this lives."""
+
+    size = 0
+
+    def __init__(self, heap, size):
+        self._heap, self.device_id = heap, heap.cupy.device_id
+        if heap.used + size > heap.limit:
+            raise MemoryError(f"Out of memory allocating {size:,} bytes")
+        self.size = size
+        heap.used += size
+        heap.peak = max(heap.peak, heap.used)
+
+    def __del__(self):
+        self._heap.used -= self.size
+
+
+class Memory(Lease):
+    """`cupy.cuda.Memory`: garbage between fences."""
+
+    def __init__(self, heap, size):
+        super().__init__(heap, size)
+        self.block = Fenced(size + 2 * FENCE, np.uint8)
+        self.block[:FENCE] = self.block[-FENCE:] = FENCE_BYTE
+        self.block[FENCE:-FENCE] = garbage(size, heap.cupy.rng)
+        self.ptr = self.block.ctypes.data + FENCE
+        heap.blocks[self.ptr] = self
+
+
+def unowned_memory(ptr, size, owner, device_id):
+    return SimpleNamespace(ptr=ptr, size=size, owner=owner, device_id=device_id)
+
+
+class MemoryPointer:
+    def __init__(self, mem, offset):
+        self.mem, self.ptr, self.device_id = mem, mem.ptr + offset, mem.device_id
+
+
+class MemoryPool:
+    """Hands a block out again as soon as its array is gone, as CuPy's does within a stream."""
+
+    def __init__(self, allocator):
+        self._allocator, self._idle = allocator, []
+
+    def malloc(self, size):
+        fitting = (i for i, block in enumerate(self._idle) if size <= block.size <= 2 * size)
+        index = next(fitting, None)
+        block = self._allocator(size).mem if index is None else self._idle.pop(index)
+        pointer = MemoryPointer(block, 0)
+        weakref.finalize(pointer, self._idle.append, block).atexit = False
+        return pointer
+
+    def free_all_blocks(self):
+        self._idle.clear()

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpudetect.backend.cuda.capacities import ROW_LIMIT, Capacities
+from gpudetect.backend.cuda.capacities import ROW_LIMIT
 from gpudetect.backend.cuda.device import Device, blocks_for
-from gpudetect.backend.cuda.transfers import Transfers
+from gpudetect.backend.cuda.transfers import Upload
 from gpudetect.planes import Plane, Planes
 from gpudetect.table import Array, Table
 
@@ -43,33 +43,37 @@ class Demand(NamedTuple):
 
 
 class Batch:
-    """Memory, launches and the sizes of tables. ``minimums`` come from earlier attempts."""
+    """Memory, launches and the sizes of tables.
 
-    def __init__(self, device: Device, capacities: Capacities, minimums: Mapping[str, int]) -> None:
+    ``guess`` takes a table's name and the batch's pixels to a capacity. Keep the batch until its
+    work is done: it holds what queued copies and kernels still need.
+    """
+
+    def __init__(self, device: Device, guess: Callable[[str, int], int]) -> None:
         self.xp = device.cupy
         self.device = device
         self.launch = device.launch
-        self.transfers = Transfers(device)
         self.pixels = 0
-        self._capacities = capacities
-        self._minimums = minimums
+        self.guesses: dict[str, int] = {}
+        self.demands: list[Demand] = []
+        self.held: list[object] = []
+        self._guess = guess
         self._layouts: dict[int, tuple[Planes, Layout]] = {}
-        self._constants: list[np.ndarray] = []
-        self._demands: list[Demand] = []
 
     def constant(self, array: np.ndarray) -> Array:
         """See `Primitives.constant`."""
         # Should the caller drop the array, its copy must still outlive the queued work.
-        self._constants.append(array)
+        self.held.append(array)
         return self.device.constant(array)
 
     def upload(self, array: np.ndarray) -> Array:
         """See `Primitives.upload`."""
-        return self.transfers.upload([array])[0]
+        self.held.append(upload := Upload(self.device, [array]))
+        return upload.arrays[0]
 
     def synchronize(self) -> None:
         """See `Primitives.synchronize`."""
-        self.transfers.wait()
+        self.device.current_stream().synchronize()
 
     def by_rows(self, function: Callable[..., Array], *arrays: Array) -> Array:
         """See `Primitives.by_rows`."""
@@ -102,34 +106,21 @@ class Batch:
         """Lay out a table that has ``counts[row]`` rows for each real row, and ``most`` at most.
 
         ``counts`` is contiguous uint8 or int64. With a ``name``, the capacity is a guess that
-        `finish` checks.
+        is checked afterwards.
         """
         capacity = max(most, 1)
         outcome = self.xp.empty(2, np.int32)
         if name is not None:
-            guess = self._capacities.rows(name, self.pixels, self._minimums.get(name, 0))
-            capacity = min(capacity, guess)
-            self._demands.append(Demand(name, capacity, outcome[1:]))
+            if name not in self.guesses:
+                self.guesses[name] = self._guess(name, self.pixels)
+            capacity = min(capacity, self.guesses[name])
+            self.demands.append(Demand(name, capacity, outcome[1:]))
         blocks = min(blocks_for(len(counts) // _SCAN_ROWS_PER_THREAD + 1), _MOST_SCAN_BLOCKS)
         starts = self.xp.empty(len(counts), np.int32)
         spans = counts, count, len(counts), self.xp.empty(blocks, np.int64)
         self.launch(f"total_{counts.dtype.name}", blocks, *spans)
         self.launch(f"scan_{counts.dtype.name}", blocks, *spans, capacity, starts, outcome)
         return Scan(starts, outcome[:1], capacity)
-
-    def finish(self, tables: dict[str, Table]) -> tuple[dict[str, Table], list[Demand]]:
-        """Download a job's tables, without padding, and the demands, with ``rows`` as integers."""
-        arrays = [demand.rows for demand in self._demands]
-        for table in tables.values():
-            arrays += [table.count, *table.columns.values()]
-        fetched = iter(self.transfers.download(arrays))
-        demands = [demand._replace(rows=int(next(fetched)[0])) for demand in self._demands]
-        results = {}
-        for name, table in tables.items():
-            count = next(fetched).copy()
-            columns = {column: next(fetched)[: count[0]].copy() for column in table.columns}
-            results[name] = Table(columns, count)
-        return results, demands
 
 
 def tiles_of(plane: Plane) -> int:

@@ -22,9 +22,11 @@ class Capacities:
     A density rises at once to what a batch needed, with headroom, and sinks a little with each
     batch that needs less, since array code pays for padding. Every batch counts as `_BASE_PIXELS`
     larger than it is, so that a tiny, busy image does not set the density for huge ones.
+    If ``lean``, tables start as small as they ever get, which saves memory and costs attempts.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, lean: bool = False) -> None:
+        self._first_share = _LOWEST_SHARE if lean else 1
         self._densities: dict[str, float] = {}
         self._lock = threading.Lock()
 
@@ -32,7 +34,7 @@ class Capacities:
         """The capacity for a batch. It is one of four sizes an octave, so memory gets reused."""
         if at_least >= ROW_LIMIT:
             raise MemoryError(f"the batch has too many {name} for one table")
-        density = self._densities.get(name, _first_density(name))
+        density = self._densities.get(name, _first_density(name) * self._first_share)
         rows = max(int(density * (pixels + _BASE_PIXELS)), at_least)
         step = 1 << max(rows.bit_length() - 3, 0)
         return min(-(-rows // step) * step, ROW_LIMIT - 1)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpudetect.backend.cuda.batch import Batch, tiles_of
+from gpudetect.backend.cuda.inbound import Inbound, hand_over
 from gpudetect.planes import Frame, Planes
 from gpudetect.table import Array
 
@@ -41,15 +42,8 @@ def pyramid(batch: Batch, frames: Sequence[Frame], planes: Planes) -> Array:
 
 
 def _on_device(batch: Batch, frames: Sequence[Frame]) -> list[Array]:
-    """Each frame's pixels. Those on the host go up together, and the others stay where they are."""
-    hosted = [frame.pixels for frame in frames if isinstance(frame.pixels, np.ndarray)]
-    uploaded = iter(batch.transfers.upload(hosted) if hosted else ())
-    sources: list[Array] = []
-    for pixels, _ in frames:
-        if isinstance(pixels, np.ndarray):
-            sources.append(next(uploaded))
-        elif (owner := pixels.device.id) != batch.device.id:
-            raise ValueError(f"an image is on GPU {owner}, and the detector on {batch.device.id}")
-        else:
-            sources.append(batch.dense(pixels, np.uint8))
-    return sources
+    if not all(batch.device.holds(frame.pixels) for frame in frames):
+        inbound = Inbound(batch.device, [hand_over(batch.device, frame) for frame in frames])
+        batch.held.append(inbound)
+        frames = inbound.receive()
+    return [batch.dense(frame.pixels, np.uint8) for frame in frames]

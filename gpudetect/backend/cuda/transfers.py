@@ -1,8 +1,8 @@
-"""Packed copies between host and device, through pinned memory."""
+"""Many arrays moved as one: up through pinned memory, or gathered by ``kernels/pack.cu``."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 
 import numpy as np
@@ -11,63 +11,71 @@ from gpudetect.backend.cuda.device import Device, blocks_for
 from gpudetect.table import Array
 
 _ALIGNMENT = 16
-_MOST_BLOCKS_PER_ARRAY = 128
+_MOST_BLOCKS_PER_ARRAY = 256
 
 
-class Transfers:
-    """The copies of one run, all on the current stream. Only `download` and `wait` block."""
+class Packing:
+    """Where some arrays lie in one buffer, whose ``size`` is never 0."""
 
-    def __init__(self, device: Device) -> None:
-        self._device = device
-        self._cupy = device.cupy
-        # Pinned memory must not go back to its pool while a queued copy may still use it.
-        self._in_flight: list[np.ndarray] = []
+    def __init__(self, arrays: Sequence[Array]) -> None:
+        self._forms = [(array.nbytes, array.dtype, array.shape) for array in arrays]
+        sizes = (-(-array.nbytes // _ALIGNMENT) * _ALIGNMENT for array in arrays)
+        *self.offsets, size = accumulate(sizes, initial=0)
+        self.size = max(size, _ALIGNMENT)
 
-    def upload(self, arrays: Sequence[np.ndarray]) -> list[Array]:
-        """Contiguous device copies of host arrays, by one transfer."""
-        *offsets, size = _offsets(arrays)
-        packed = self._cupy.empty(size, np.uint8)
-        staging = self._pinned(size)
-        for array, offset in zip(arrays, offsets, strict=True):
-            _unpack(staging, offset, array)[...] = array
-        packed.data.copy_from_host_async(staging.ctypes.data, size)
-        return [_unpack(packed, at, array) for array, at in zip(arrays, offsets, strict=True)]
-
-    def download(self, arrays: Sequence[Array]) -> list[np.ndarray]:
-        """Host copies of device arrays, by one transfer and one wait.
-
-        They are views of pinned memory, which is scarce: copy what is to be kept.
-        """
-        arrays = [self._cupy.asarray(array, order="C") for array in arrays]
-        *offsets, size = _offsets(arrays)
-        parcels = [(a.data.ptr, a.nbytes, at) for a, at in zip(arrays, offsets, strict=True)]
-        largest = max((array.nbytes for array in arrays), default=0)
-        blocks = min(blocks_for(largest // _ALIGNMENT + 1), _MOST_BLOCKS_PER_ARRAY)
-        packed = self._cupy.empty(size, np.uint8)
-        (table,) = self.upload([np.array(parcels, np.int64)])
-        self._device.launch("pack", blocks * len(arrays), table, blocks, packed)
-        staging = self._pinned(size)
-        packed.data.copy_to_host_async(staging.ctypes.data, size)
-        self.wait()
-        return [_unpack(staging, at, array) for array, at in zip(arrays, offsets, strict=True)]
-
-    def wait(self) -> None:
-        """Wait for everything on the stream."""
-        self._cupy.cuda.get_current_stream().synchronize()
-        self._in_flight.clear()
-
-    def _pinned(self, size: int) -> np.ndarray:
-        staging = np.frombuffer(self._cupy.cuda.alloc_pinned_memory(size), np.uint8, size)
-        self._in_flight.append(staging)
-        return staging
+    def views(self, buffer: Array) -> list[Array]:
+        """The arrays, in a uint8 buffer on the host or the device."""
+        return [
+            buffer[offset : offset + size].view(dtype).reshape(shape)
+            for offset, (size, dtype, shape) in zip(self.offsets, self._forms, strict=True)
+        ]
 
 
-def _offsets(arrays: Sequence[Array]) -> list[int]:
-    """Where each array starts in a packed buffer, and then the buffer's size, which is never 0."""
-    sizes = (-(-array.nbytes // _ALIGNMENT) * _ALIGNMENT for array in arrays)
-    *offsets, size = accumulate(sizes, initial=0)
-    return [*offsets, max(size, _ALIGNMENT)]
+class Upload:
+    """Contiguous device copies of host arrays, by one transfer on the current stream.
+
+    Keep this until the transfer is done, or its pinned memory would be handed out again.
+    """
+
+    def __init__(self, device: Device, arrays: Sequence[np.ndarray]) -> None:
+        packing = Packing(arrays)
+        packed = device.cupy.empty(packing.size, np.uint8)
+        self._staging = pinned(device, packing.size)
+        for staged, array in zip(packing.views(self._staging), arrays, strict=True):
+            staged[...] = array
+        packed.data.copy_from_host_async(self._staging.ctypes.data, packing.size)
+        self.arrays = packing.views(packed)
 
 
-def _unpack(packed: Array, offset: int, like: Array) -> Array:
-    return packed[offset : offset + like.nbytes].view(like.dtype).reshape(like.shape)
+class Parcels:
+    """Contiguous device arrays that one launch copies into one buffer.
+
+    Where an array has a count, a one-element int32 array, only that many of its rows are copied.
+    """
+
+    def __init__(
+        self,
+        device: Device,
+        arrays: Sequence[Array],
+        counts: Sequence[Array | None],
+        upload: Callable[[np.ndarray], Array],
+    ) -> None:
+        self.packing = Packing(arrays)
+        self._device, self._sources, self._blocks = device, (arrays, counts), 0
+        rows = []
+        for array, count, offset in zip(arrays, counts, self.packing.offsets, strict=True):
+            blocks = min(blocks_for(array.nbytes // _ALIGNMENT + 1), _MOST_BLOCKS_PER_ARRAY)
+            source = array.data.ptr, 0 if count is None else count.data.ptr
+            extent = len(array), array.nbytes // max(len(array), 1)
+            rows.append((self._blocks, blocks, *source, *extent, offset))
+            self._blocks += blocks
+        self._table = upload(np.array(rows, np.int64).reshape(-1, 7))
+
+    def send(self, address: int) -> None:
+        """Queue the copy to a buffer of ``packing.size`` bytes that the device can address."""
+        self._device.launch("pack", self._blocks, self._table, len(self._table), address)
+
+
+def pinned(device: Device, size: int) -> np.ndarray:
+    """Bytes from CuPy's pool of pinned host memory."""
+    return np.frombuffer(device.cupy.cuda.alloc_pinned_memory(size), np.uint8, size)
