@@ -4,7 +4,8 @@
 #include "regions.cuh"
 
 // One block a tile, one thread a chunk. Sets `kept`, zero at first, at the root of each run that
-// has a strong pixel. Threads that meet at a root all store the same value.
+// has a strong pixel. Threads that meet at a root all store the same value, and look first, so
+// that a large region's stores do not queue up at one address.
 KERNEL keep_strong(const Plane* __restrict__ planes, i64 plane_count,
                    const Masks* __restrict__ masks, const int* __restrict__ first_run,
                    i64 run_capacity, int* parent, volatile u8* kept) {
@@ -12,7 +13,9 @@ KERNEL keep_strong(const Plane* __restrict__ planes, i64 plane_count,
     if (!site.inside) return;
     const Masks here = masks[site.chunk];
     for_each_piece(here, first_run[site.chunk], run_capacity, [&](int run, u32 piece) {
-        if (piece & here.strong) kept[find_root(parent, run)] = 1;
+        if (!(piece & here.strong)) return;
+        const int root = find_root(parent, run);
+        if (!kept[root]) kept[root] = 1;
     });
 }
 

@@ -2,7 +2,8 @@
 #include "common.cuh"
 
 // One thread a value, so that a warp's loads and its atomics on one group are contiguous. `results`
-// starts out filled with the value of an empty group.
+// starts out filled with the value of an empty group. An atomic that could change nothing is left
+// out: an extreme only moves one way, so even a stale read of it proves that.
 template <class Combine>
 DEVICE void reduce_by_group(const i64* values, const i64* groups, const int* count, i64 rows,
                             i64 columns, i64 size, i64* results, Combine combine) {
@@ -16,17 +17,23 @@ DEVICE void reduce_by_group(const i64* values, const i64* groups, const int* cou
 KERNEL reduce_sum(const i64* values, const i64* groups, const int* count, i64 rows, i64 columns,
                   i64 size, i64* results) {
     reduce_by_group(values, groups, count, rows, columns, size, results,
-                    [](i64* result, i64 value) { atomic_add(result, value); });
+                    [](i64* result, i64 value) {
+                        if (value) atomic_add(result, value);
+                    });
 }
 
 KERNEL reduce_min(const i64* values, const i64* groups, const int* count, i64 rows, i64 columns,
                   i64 size, i64* results) {
     reduce_by_group(values, groups, count, rows, columns, size, results,
-                    [](i64* result, i64 value) { atomicMin(result, value); });
+                    [](i64* result, i64 value) {
+                        if (value < peek(result)) atomicMin(result, value);
+                    });
 }
 
 KERNEL reduce_max(const i64* values, const i64* groups, const int* count, i64 rows, i64 columns,
                   i64 size, i64* results) {
     reduce_by_group(values, groups, count, rows, columns, size, results,
-                    [](i64* result, i64 value) { atomicMax(result, value); });
+                    [](i64* result, i64 value) {
+                        if (value > peek(result)) atomicMax(result, value);
+                    });
 }

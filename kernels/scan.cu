@@ -7,6 +7,7 @@
 
 constexpr int ROW_LIMIT = 1073741824;
 constexpr int ROWS_PER_THREAD = 4;
+static_assert(ROWS_PER_THREAD == 4, "a thread's rows are an int4");
 constexpr int PASS = BLOCK * ROWS_PER_THREAD;
 
 struct Span {
@@ -23,6 +24,21 @@ DEVICE Span block_span(const int* count, i64 size) {
 
 template <class Value>
 DEVICE int amount(Value value) { return int(clamp<i64>(value, 0, ROW_LIMIT)); }
+
+// The amounts of four rows, which are 0 from `stop` on.
+template <class Value>
+DEVICE int4 four_amounts(const Value* values, i64 row, i64 stop) {
+    if constexpr (sizeof(Value) == 1) {
+        if (row + 4 <= stop && reinterpret_cast<u64>(values + row) % 4 == 0) {
+            const u32 word = *reinterpret_cast<const u32*>(values + row);
+            return make_int4(word & 255, byte_of(word, 1), byte_of(word, 2), word >> 24);
+        }
+    }
+    const auto at = [=](int i) { return row + i < stop ? amount(values[row + i]) : 0; };
+    return make_int4(at(0), at(1), at(2), at(3));
+}
+
+DEVICE i64 sum_of(const int4& four) { return i64(four.x) + four.y + four.z + four.w; }
 
 struct Sum {
     i64 before, total;
@@ -52,15 +68,16 @@ template <class Value>
 DEVICE void total_span(const Value* values, const int* count, i64 size, i64* totals) {
     const Span span = block_span(count, size);
     i64 own = 0;
-    for (i64 row = span.start + threadIdx.x; row < span.stop; row += BLOCK) {
-        own += amount(values[row]);
+    for (i64 row = span.start + threadIdx.x * ROWS_PER_THREAD; row < span.stop; row += PASS) {
+        own += sum_of(four_amounts(values, row, span.stop));
     }
     const i64 total = block_sum(own).total;
     if (threadIdx.x == 0) totals[blockIdx.x] = total;
 }
 
-// Writes `starts` for the real rows only. `outcome` gets the grand total twice: cut to `capacity`,
-// which is the count of the table being made, and whole, which is the capacity that it needs.
+// Writes `starts`, which is aligned to 16 bytes, for the real rows only. `outcome` gets the grand
+// total twice: cut to `capacity`, which is the count of the table being made, and whole, which is
+// the capacity that it needs.
 template <class Value>
 DEVICE void scan_span(const Value* values, const int* count, i64 size, const i64* totals,
                       i64 capacity, int* starts, int* outcome) {
@@ -71,19 +88,17 @@ DEVICE void scan_span(const Value* values, const int* count, i64 size, const i64
 
     for (i64 pass = span.start; pass < span.stop; pass += PASS) {
         const i64 row = pass + threadIdx.x * ROWS_PER_THREAD;
-        int amounts[ROWS_PER_THREAD];
-        i64 own = 0;
-#pragma unroll
-        for (int i = 0; i < ROWS_PER_THREAD; ++i) {
-            amounts[i] = row + i < span.stop ? amount(values[row + i]) : 0;
-            own += amounts[i];
-        }
-        const Sum sum = block_sum(own);
-        i64 start = carried + sum.before;
-#pragma unroll
-        for (int i = 0; i < ROWS_PER_THREAD; ++i) {
-            if (row + i < span.stop) starts[row + i] = amount(start);
-            start += amounts[i];
+        const int4 amounts = four_amounts(values, row, span.stop);
+        const Sum sum = block_sum(sum_of(amounts));
+        const i64 first = carried + sum.before, second = first + amounts.x;
+        const i64 third = second + amounts.y, fourth = third + amounts.z;
+        const int4 own = make_int4(amount(first), amount(second), amount(third), amount(fourth));
+        if (row + 4 <= span.stop) {
+            *reinterpret_cast<int4*>(starts + row) = own;
+        } else {
+            if (row < span.stop) starts[row] = own.x;
+            if (row + 1 < span.stop) starts[row + 1] = own.y;
+            if (row + 2 < span.stop) starts[row + 2] = own.z;
         }
         carried += sum.total;
     }

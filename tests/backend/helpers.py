@@ -107,3 +107,22 @@ def as_classes(mask):
 def matches(boxes, others):
     """How many boxes have a counterpart at an IoU of 0.95."""
     return (ious(boxes, others) >= 0.95).any(axis=1).sum()
+
+
+def bright_pixels(ops, frames):
+    """A small piece of work: each frame's first pixel, and where the batch is over 200."""
+    planes = Planes.for_frames(frames, [CHANNELS["grey"]], 2**30)
+    pixels = ops.pyramid(frames, planes)
+    first = pixels[ops.upload(planes.as_array()[:, 0].copy())]
+    flat = ops.xp.concatenate([view.ravel() for view in unpack(pixels, planes)])
+    bright = ops.repeat(flat > 200, count_of(ops, flat), "bright")
+    return {"first": Table({"": first}, count_of(ops, first)), "bright": bright.only("row")}
+
+
+def plain(value, shape=(20, 32)):
+    return Frame(np.full(shape, value, np.uint8))
+
+
+def firsts(batches):
+    """The first pixels that `bright_pixels` saw, as a list for each batch."""
+    return [tables["first"][""].tolist() for _, tables in batches]

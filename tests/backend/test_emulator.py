@@ -121,6 +121,58 @@ def test_queued_copies_need_their_pinned_memory(cupy):
         wait()
 
 
+def test_a_copy_is_late_unless_it_is_waited_for(cupy):
+    with cupy.cuda.Stream(non_blocking=True):
+        copy, done = cupy.asarray(np.arange(4)), cupy.cuda.Event()
+        done.record()
+    assert (copy + 1).tolist() != [1, 2, 3, 4]
+    cupy.cuda.get_current_stream().wait_event(done)
+    assert (copy + 1).tolist() == [1, 2, 3, 4]
+
+
+def captured(cupy, work):
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        stream.begin_capture()
+        return work(), stream.end_capture()
+
+
+def test_a_graph_does_nothing_until_launched_and_owns_no_memory(cupy):
+    total = cupy.zeros(1, np.int32)
+    double, graph = captured(
+        cupy, lambda: launch(cupy, "read_then_add", total, threads=1) or total * 2
+    )
+    assert total.item() == 0
+    graph.launch()
+    graph.launch()
+    assert double.item() == 4
+    del double
+    with pytest.raises(RuntimeError, match="freed"):
+        graph.launch()
+
+
+UNRECORDABLE = {
+    "cuBLAS": lambda xp, a: a @ a,
+    "upload": lambda xp, a: xp.asarray([1, 2]),
+    "host index": lambda xp, a: a[[0, 1]],
+    "nine arrays joined": lambda xp, a: xp.stack([a] * 9),
+    "wait": lambda xp, a: a[a > 0],
+}
+
+
+@pytest.mark.parametrize("name", UNRECORDABLE)
+def test_a_capture_refuses_what_cupy_refuses(cupy, name):
+    array = cupy.zeros(4, np.float32)
+    with pytest.raises(RuntimeError, match="capturing"):
+        captured(cupy, lambda: UNRECORDABLE[name](cupy, array))
+
+
+def test_arrays_stay_on_their_device():
+    cupy = StandIn(devices=2)
+    array = cupy.arange(4)
+    with cupy.cuda.Device(1), pytest.raises(ValueError, match="not on the current device"):
+        array + 1
+
+
 REFUSED = {
     "conversion": lambda xp, a: np.asarray(a),
     "host operand": lambda xp, a: a + np.arange(4),

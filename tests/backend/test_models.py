@@ -7,11 +7,12 @@ import pytest
 from skimage import data
 
 from gpudetect import Detector
+from gpudetect.backend.cuda import CudaBackend, graphs
 from gpudetect.demo import sample
 from gpudetect.detections import LEVELS
-from gpudetect.model import shipped_models
+from gpudetect.model import DEFAULT_MODEL, shipped_models
 from tests.backend.helpers import matches
-from tests.emulator import emulated_backend, rules
+from tests.emulator import StandIn, emulated_backend, rules
 
 pytestmark = pytest.mark.parametrize("model", shipped_models())
 
@@ -39,20 +40,39 @@ def test_an_image_on_the_device_gives_the_same_boxes(model, cuda_backend, monkey
 
 def test_launches_and_waits_do_not_grow_with_frames_or_regions(model):
     backend = emulated_backend()
-    detector = Detector(model, backend)
+    detector, cupy = Detector(model, backend), backend.cupy
 
     def cost(images):
         detector.batch(images)  # Uploads the weights, and sizes the tables.
-        backend.cupy.launches = backend.cupy.synchronisations = 0
+        cupy.launches = cupy.copies = cupy.synchronisations = 0
         found = detector.batch(images)
-        return sum(map(len, found)), backend.cupy.launches, backend.cupy.synchronisations
+        return sum(map(len, found)), cupy.launches, cupy.copies, cupy.synchronisations
 
     page = data.page()
-    nothing, launches, waits = cost([np.full_like(page, 200)])
-    assert (nothing, waits) == (0, 1)
+    nothing, *idle = cost([np.full_like(page, 200)])
+    assert (nothing, idle[-1]) == (0, 1)
+    variants = set(cupy.variants)
     lines, *busy = cost([page, page[:150], page[:, :300], sample()[0][120:320, :620]])
     assert lines >= 4
-    assert busy == [launches, 1]
+    assert busy == idle
+    if model == DEFAULT_MODEL:
+        assert cupy.variants == variants, "other sizes would make CuPy compile other kernels"
+
+
+def test_a_graph_gives_the_same_boxes_in_three_launches(model, cuda_backend, monkeypatch):
+    cupy, emulated = cuda_backend.cupy, isinstance(cuda_backend.cupy, StandIn)
+    if emulated and model == "fabrizio":
+        pytest.skip("its thousands of support vectors are too slow to emulate")
+    monkeypatch.setattr(graphs, "RUNS_BEFORE_RECORDING", 1)
+    backend, picture = CudaBackend(cupy, graphs=True), sample()[0]
+    detector = Detector(model, backend)
+    detector(picture[110:180, 380:640])
+    before = cupy.launches if emulated else 0
+    found = detector(picture[120:190, 360:620], level="char")
+    assert backend.runner.replays == 1
+    assert not emulated or cupy.launches - before == 3
+    expected = Detector(model, "numpy")(picture[120:190, 360:620], level="char")
+    assert matches(found.xyxy, expected.xyxy) == len(found) == len(expected) > 0
 
 
 def test_cupy_has_every_name_that_the_stages_use(model):
