@@ -17,12 +17,17 @@ USUAL_SIDE = 960
 PACKAGES = "onnxruntime", "rapidocr"
 
 
+def weights(name: str) -> Path | None:
+    """A detector's ONNX file, if the package that holds it is installed."""
+    package, file = _WEIGHTS[name]
+    return Path(spec.origin).parent / "models" / file if (spec := find_spec(package)) else None
+
+
 class Peer:
     """One detector, which shrinks images to ``longest_side`` if that is given."""
 
     def __init__(self, name: str, longest_side: int | None = USUAL_SIDE) -> None:
-        package, file = _WEIGHTS[name]
-        if find_spec("rapidocr") is None or (spec := find_spec(package)) is None:
+        if find_spec("rapidocr") is None or (path := weights(name)) is None:
             raise SystemExit(
                 "The peer is missing: pip install '.[bench]' && "
                 "pip install --no-deps rapidocr-onnxruntime"
@@ -30,7 +35,7 @@ class Peer:
         from rapidocr import RapidOCR
 
         settings = {
-            "Det.model_path": str(Path(spec.origin).parent / "models" / file),
+            "Det.model_path": str(path),
             # A least side of 32 leaves the size alone: the shrinking is done below.
             "Det.limit_type": "min",
             "Det.limit_side_len": 32,

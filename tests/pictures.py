@@ -51,3 +51,8 @@ def ious(boxes, others):
     shared = sides.clip(0).prod(axis=2)
     both = (a[..., 2:] - a[..., :2]).prod(axis=2) + (b[..., 2:] - b[..., :2]).prod(axis=2)
     return shared / (both - shared)
+
+
+def matches(boxes, others):
+    """How many boxes have a counterpart at an IoU of 0.95."""
+    return (ious(boxes, others) >= 0.95).any(axis=1).sum()

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from gpudetect.backend.protocol import BRIGHT, DARK, STRONG
 from gpudetect.planes import CHANNELS, Frame, Planes
 from gpudetect.table import Table
-from tests.pictures import ious
 
 quick = settings(
     max_examples=25,
@@ -102,11 +101,6 @@ def comb(height, width):
 
 def as_classes(mask):
     return (np.where(mask, DARK, BRIGHT) | STRONG).astype(np.uint8)
-
-
-def matches(boxes, others):
-    """How many boxes have a counterpart at an IoU of 0.95."""
-    return (ious(boxes, others) >= 0.95).any(axis=1).sum()
 
 
 def bright_pixels(ops, frames):

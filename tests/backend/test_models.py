@@ -11,8 +11,8 @@ from gpudetect.backend.cuda import CudaBackend, graphs
 from gpudetect.demo import sample
 from gpudetect.detections import LEVELS
 from gpudetect.model import DEFAULT_MODEL, shipped_models
-from tests.backend.helpers import matches
 from tests.emulator import StandIn, emulated_backend, rules
+from tests.pictures import matches
 
 pytestmark = pytest.mark.parametrize("model", shipped_models())
 

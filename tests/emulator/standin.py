@@ -43,6 +43,7 @@ class StandIn:
             UnownedMemory=memory.unowned_memory,
             alloc_pinned_memory=self.pinned.allocate,
             get_current_stream=self.context.stream,
+            get_elapsed_time=lambda start, end: 1000 * (end.time - start.time),
             using_allocator=self._using_allocator,
             runtime=SimpleNamespace(
                 getDevice=lambda: self.device_id,
@@ -94,6 +95,11 @@ class StandIn:
             raise ValueError(f"{name} was given an array that is not on the current device")
         self.variants.add((name, *(rules.specialisation(array._host) for array in arrays)))
         self.stream.execute(action, arrays)
+
+    def get_default_memory_pool(self):
+        """Default allocations are freed at once, so this pool is always empty."""
+        self.admit("get_default_memory_pool")
+        return memory.MemoryPool(None)
 
     def empty(self, shape, dtype=float):
         self.admit("empty")

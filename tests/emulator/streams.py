@@ -6,6 +6,7 @@ step happens only when the host waits for it.
 """
 
 import threading
+import time
 import weakref
 
 _LOCK = threading.RLock()
@@ -141,7 +142,7 @@ class Event:
 
     def record(self):
         now = self._cupy.stream.snapshot()
-        self.queued, self.arrivals = now.queued, now.arrivals
+        self.queued, self.arrivals, self.time = now.queued, now.arrivals, time.perf_counter()
 
     def synchronize(self):
         self._cupy.synchronisations += 1

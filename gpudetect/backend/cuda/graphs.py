@@ -108,8 +108,9 @@ class Graphs(Runner):
     def _after_replay(self, kind: _Kind, results: Results) -> None:
         """Drop a graph whose tables have turned out too small, or far too large."""
         self.capacities.learn(results.needs, results.pixels)
-        self.replays += not results.short
-        kind.replays += 1
+        with self._lock:
+            self.replays += not results.short
+            kind.replays += 1
         wasteful = kind.replays % REPLAYS_BETWEEN_REVIEWS == 0 and any(
             rows >= _MOST_PADDING * self.capacities.rows(name, results.pixels)
             for name, rows in results.guesses.items()
