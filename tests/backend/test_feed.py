@@ -176,8 +176,10 @@ def test_arrays_come_over_from_another_device(cuda_backend, monkeypatch, graphs)
         backend = CudaBackend(cupy, device=ours, graphs=graphs)
         for value in range(1, 6):
             with cupy.cuda.Device(theirs):
-                whole, strided = (cupy.asarray(plain(v).pixels) for v in (value, 2 * value))
-            frames = [load_frame(strided[:, ::2]), load_frame(whole), plain(9)]
+                strided = cupy.asarray(plain(2 * value).pixels)[:, ::2]
+            frames = [load_frame(strided)]
+            with cupy.cuda.Device(theirs):
+                frames += [load_frame(cupy.asarray(plain(value).pixels)), plain(9)]
             assert firsts(backend.run_batches(bright_pixels, frames)) == [[2 * value, value, 9]]
         assert not graphs or backend.runner.replays == 2
         found = backend.run(lambda ops, frames=frames: bright_pixels(ops, frames))
