@@ -25,7 +25,7 @@ from gpudetect.io import load_rgb
 
 TABLES = {"calls": whole_calls, "kernels": kernels, "stock": stock, "peer": peers, "stages": stages}
 _SIZES = (1280, 720), FULL_HD, (3840, 2160)
-_EMULATED_SIZE = 320, 180
+_EMULATED_SIZE = 260, 70
 _TEST_TOOLS = "pytest", "hypothesis", "skimage"
 
 
@@ -50,7 +50,8 @@ def main() -> None:
 
 
 def _bench(images: list[Path], emulated: bool) -> Bench:
-    pictures = [load_rgb(path) for path in images] or [sample()[0]]
+    demo = sample()[0][120:190, 360:620] if emulated else sample()[0]
+    pictures = [load_rgb(path) for path in images] or [demo]
     if emulated:
         from tests.emulator import emulated_backend
 

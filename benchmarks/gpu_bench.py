@@ -69,6 +69,8 @@ def compared(found: list[Detections], expected: list[Detections]) -> str:
     pairs = [(each.xyxy, expected[i % len(expected)].xyxy) for i, each in enumerate(found)]
     same = sum(matches(*pair) for pair in pairs)
     total = max(sum(map(len, side)) for side in zip(*pairs, strict=True))
+    if not total:
+        raise UnavailableError("the pictures show no text on which to compare the backends")
     require(same >= 0.995 * total, f"only {same} of {total} boxes are the CPU's at IoU 0.95")
     return f"{same} of {total}"
 

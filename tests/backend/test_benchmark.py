@@ -1,16 +1,16 @@
 """The GPU benchmark, rehearsed on the emulator."""
 
 import pytest
-from skimage import data
 
 from benchmarks import gpu, gpu_stock
 from benchmarks.gpu_bench import Bench
+from gpudetect.demo import sample
 from tests.emulator import emulated_backend
 
 
 @pytest.fixture
 def bench():
-    size, pictures = (128, 64), [data.astronaut()[:64, :128]]
+    size, pictures = (260, 70), [sample()[0][120:190, 360:620]]
     return Bench(emulated_backend(), pictures, [size], size, 1, emulated=True, frames_a_batch=1)
 
 
