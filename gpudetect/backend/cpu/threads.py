@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar, cast
@@ -18,6 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ROWS_A_BLOCK = 256
 _ITEMS_A_BLOCK = 100_000
+_alone = ContextVar("alone", default=False)
 
 
 def compiled(function: Function) -> Function:
@@ -30,7 +32,17 @@ def compiled(function: Function) -> Function:
 
 def workers() -> int:
     """The cores that this process may use, or ``NUMBA_NUM_THREADS`` where that is set."""
-    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    return 1 if _alone.get() else int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """This thread shares out no work, as the other cores have work of their own."""
+    token = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(token)
 
 
 @cache
