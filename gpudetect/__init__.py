@@ -6,13 +6,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gpudetect.archives.run import batch
     from gpudetect.backend import BackendError
     from gpudetect.detections import Detections
     from gpudetect.detector import Detector
     from gpudetect.io import ImageError
     from gpudetect.model import ModelError
 
-__all__ = ["BackendError", "Detections", "Detector", "ImageError", "ModelError"]
+__all__ = ["BackendError", "Detections", "Detector", "ImageError", "ModelError", "batch"]
 
 _HOMES = {
     "BackendError": "backend",
@@ -20,6 +21,7 @@ _HOMES = {
     "Detector": "detector",
     "ImageError": "io",
     "ModelError": "model",
+    "batch": "archives.run",
 }
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import typer
 
-from gpudetect.cli import binarize, demo, detect, evaluate, explain, info, train
+from gpudetect.cli import batch, binarize, demo, detect, evaluate, explain, info, train
 from gpudetect.cli.console import one_line_errors
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ app = typer.Typer(
 _COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo.demo,
     "detect": detect.detect,
+    "batch": batch.batch,
     "binarize": binarize.binarize,
     "explain": explain.explain,
     "eval": evaluate.evaluate,

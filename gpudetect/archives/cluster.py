@@ -1,0 +1,54 @@
+"""A client of a Dask cluster: one started for this run, or one that exists."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from gpudetect.backend import BackendError
+
+if TYPE_CHECKING:
+    from distributed import Client, Security
+
+
+@contextmanager
+def local_cluster(backend: str, workers: int | None) -> Iterator[Client]:
+    """A cluster on 127.0.0.1 that ends with the block, or with this process. See `host`."""
+    command = [sys.executable, "-P", "-m", f"{__package__}.host", backend, str(workers or 0)]
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+        start_new_session=True,  # Ctrl-C is for the driver, which has results to write first.
+    ) as host:
+        assert host.stdout
+        import_module("distributed")  # While the host does the same.
+        answer = pickle.loads(reply) if (reply := host.stdout.read()) else "their host has ended"
+        if isinstance(answer, str):
+            raise BackendError(f"the workers cannot start: {answer}")
+        with join(*answer) as client:
+            yield client
+
+
+@contextmanager
+def join(scheduler: str | Client, security: Security | None = None) -> Iterator[Client]:
+    """A client of the scheduler at an address. A client that is given is left open."""
+    from distributed import Client
+
+    if not isinstance(scheduler, str):
+        yield scheduler
+        return
+    try:
+        client = Client(scheduler, security=security, set_as_default=False)
+    except (OSError, TypeError, ValueError, RuntimeError) as error:
+        raise BackendError(f"cannot join the scheduler at {scheduler}: {error}") from error
+    with closing(client):
+        yield client

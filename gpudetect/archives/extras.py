@@ -1,0 +1,19 @@
+"""The optional packages that archives need."""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+
+_PACKAGES = {
+    "dask": ("distributed", "cryptography", "fsspec", "locket"),
+    "parquet": ("pyarrow",),
+    "s3": ("s3fs",),
+}
+
+
+def require(extra: str, purpose: str) -> None:
+    """Raise `ImportError`, saying what to install, unless the extra is there."""
+    if not all(map(find_spec, _PACKAGES[extra])):
+        raise ImportError(
+            f"{purpose} needs gpudetect's extra {extra}: pip install 'gpudetect[{extra}]'"
+        )

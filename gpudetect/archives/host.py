@@ -1,0 +1,109 @@
+"""The process that holds a local cluster: ``python -m gpudetect.archives.host BACKEND WORKERS``.
+
+It writes the cluster's address and keys to standard output, and ends with its workers when its
+standard input closes, as it does however the driver ends. Started from here, workers never import
+the caller's ``__main__``, and Dask's settings and variables stay out of the caller's process.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import multiprocessing
+import os
+import pickle
+import shutil
+import sys
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from importlib.util import find_spec
+from typing import Any, BinaryIO, NoReturn
+
+_LOOPBACK = "127.0.0.1"
+_SETTINGS = {
+    # The driver splits a task that lost its worker, which is better than repeating it.
+    "distributed.scheduler.allowed-failures": 0,
+    "distributed.scheduler.no-workers-timeout": "5 minutes",
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    # Dask's value makes the allocator give back every large array, only to fault it in again.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    # The rest is monitoring for a dashboard, at the cost of the workers' cores.
+    "distributed.worker.profile.enabled": False,
+    "distributed.scheduler.active-memory-manager.start": False,
+    "distributed.diagnostics.nvml": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+}
+
+
+def plan(cards: int, cores: int, workers: int | None) -> list[dict[str, Any]]:
+    """The options of each worker: one for each card, or else for each core.
+
+    A card's worker runs two tasks, so that one decodes its first images while the other ends.
+    """
+    if not cards:
+        return [{"nthreads": 1}] * (workers or cores)
+    chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
+    names = [name.strip() for name in chosen.split(",")] if chosen else [*map(str, range(cards))]
+    return [
+        {"nthreads": 2, "env": {"CUDA_VISIBLE_DEVICES": names[number % cards]}}
+        for number in range(workers or cards)
+    ]
+
+
+def count_cards(backend: str) -> int:
+    """The GPUs that this backend would use. It opens one, so it is run in a process of its own."""
+    from gpudetect.backend import choose
+
+    opened: Any = choose(backend)[0]
+    return int(opened.cupy.cuda.runtime.getDeviceCount()) if opened.name == "cuda" else 0
+
+
+async def _start(backend: str, workers: int | None, scratch: str) -> tuple[str, object]:
+    import dask.config
+    from dask.system import CPU_COUNT
+    from distributed import Nanny, Scheduler, Security
+
+    cards = 0
+    if backend != "numpy" and find_spec("cupy"):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            cards = pool.submit(count_cards, backend).result()
+    options = plan(cards, CPU_COUNT, workers)
+
+    dask.config.set(_SETTINGS | {"temporary-directory": scratch})
+    # Whoever reaches a scheduler can run code, and any user of this machine reaches the loopback.
+    security = Security.temporary()
+    private = {"host": _LOOPBACK, "protocol": "tls", "security": security, "dashboard": False}
+    private["dashboard_address"] = f"{_LOOPBACK}:0"
+    scheduler = await Scheduler(port=0, **private)
+    # With a limit, Dask would end a worker for a large image while the machine still had room.
+    nannies = [Nanny(scheduler.address, memory_limit=0, **private, **own) for own in options]
+    await asyncio.gather(*nannies)
+    return scheduler.address, security
+
+
+async def _serve(backend: str, workers: int | None, reply: BinaryIO) -> NoReturn:
+    scratch = tempfile.mkdtemp(prefix="gpudetect-")
+    try:
+        released = asyncio.get_running_loop().run_in_executor(None, sys.stdin.buffer.read)
+        answer: object
+        try:
+            answer = await _start(backend, workers, scratch)
+        except Exception as error:
+            answer = str(error) or repr(error)
+        pickle.dump(answer, reply)
+        reply.close()
+        await released
+    finally:
+        # Workers hold nothing worth waiting for.
+        for child in multiprocessing.active_children():
+            child.kill()
+        shutil.rmtree(scratch, ignore_errors=True)
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    _reply = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    asyncio.run(_serve(sys.argv[1], int(sys.argv[2]) or None, _reply))

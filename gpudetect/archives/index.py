@@ -1,0 +1,97 @@
+"""Which inputs the shards hold. It is only a cache: the shards are the truth."""
+
+from __future__ import annotations
+
+import sqlite3
+import threading
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gpudetect.archives.items import Done
+from gpudetect.io.errors import OutputError
+
+CACHE = "PRAGMA cache_size = -16384;"
+
+# Exclusive locking spares each look-up a system call, and a rollback journal also works on NFS.
+_SCHEMA = """
+PRAGMA locking_mode = EXCLUSIVE;
+CREATE TABLE IF NOT EXISTS shards (
+    id INTEGER PRIMARY KEY, name UNIQUE, bytes, images, with_text, failed
+);
+CREATE TABLE IF NOT EXISTS inputs (name PRIMARY KEY, shard) WITHOUT ROWID;
+"""
+
+
+def to_blob(text: str) -> bytes:
+    """Any name for SQLite, whose text must be valid Unicode."""
+    return text.encode(errors="surrogatepass")
+
+
+def from_blob(blob: bytes) -> str:
+    """The reverse of `to_blob`."""
+    return blob.decode(errors="surrogatepass")
+
+
+class Index:
+    """A table on disk. Threads may share it."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._lock = path, threading.Lock()
+        with self._using():
+            self._db = sqlite3.connect(path, check_same_thread=False)
+            self._db.executescript(CACHE + _SCHEMA)
+
+    def __contains__(self, name: str) -> bool:
+        with self._using():
+            found = self._db.execute("SELECT 1 FROM inputs WHERE name = ?", (to_blob(name),))
+            return found.fetchone() is not None
+
+    def shards(self) -> dict[str, int]:
+        """The size of each shard when it was entered."""
+        with self._using():
+            return dict(self._db.execute("SELECT name, bytes FROM shards"))
+
+    def totals(self) -> tuple[int, int, int]:
+        """The images, those with text, and the inputs that failed."""
+        with self._using():
+            query = "SELECT total(images), total(with_text), total(failed) FROM shards"
+            images, with_text, failed = map(int, self._db.execute(query).fetchone())
+            return images, with_text, failed
+
+    def add(self, shard: Path, inputs: Iterable[Done]) -> None:
+        """Enter a shard that is on disk."""
+        names, images, with_text, failed = [], 0, 0, 0
+        for done in inputs:
+            names.append(to_blob(done.name))
+            images, with_text = images + done.images, with_text + done.with_text
+            failed += done.error is not None
+        row = shard.name, shard.stat().st_size, images, with_text, failed
+        with self._using(), self._db as db:
+            number = db.execute("INSERT INTO shards VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
+            rows = ((name, number) for name in sorted(names))
+            db.executemany("INSERT OR IGNORE INTO inputs VALUES (?, ?)", rows)
+
+    def forget(self, shards: Collection[str]) -> None:
+        """Take out some shards, with their inputs."""
+        if shards:
+            with self._using(), self._db as db:
+                db.executemany("DELETE FROM shards WHERE name = ?", ((name,) for name in shards))
+                db.execute("DELETE FROM inputs WHERE shard NOT IN (SELECT id FROM shards)")
+
+    def close(self) -> None:
+        """Let go of the file."""
+        with self._lock:
+            self._db.close()
+
+    @contextmanager
+    def _using(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except sqlite3.OperationalError as error:
+                raise OutputError(f"{self._path}: {error}") from error
+            except sqlite3.DatabaseError as error:
+                raise OutputError(
+                    f"{self._path}: {error}: delete it, and it will be rebuilt from the results"
+                ) from error

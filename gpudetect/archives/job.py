@@ -1,0 +1,84 @@
+"""What a folder of results was made from, and the check that a later run is the same job."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpudetect.archives.locations import name_of
+from gpudetect.io.errors import OutputError
+
+if TYPE_CHECKING:
+    from gpudetect.model import Model
+
+FORMAT_VERSION = 1
+_ADVICE = "use another output folder"
+
+
+def fingerprint(model: Model) -> str:
+    """A digest of the settings and weights, whatever file they came from."""
+    digest = hashlib.sha256(json.dumps(asdict(model.settings), sort_keys=True).encode())
+    for name, part in sorted(model.classifiers.items()):
+        for field in fields(part):
+            weights = np.asarray(getattr(part, field.name), "<f4")
+            digest.update(f"{name}/{field.name}{weights.shape}".encode() + weights.tobytes())
+    return digest.hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Job:
+    """What the first run of a job fixes."""
+
+    settings: dict[str, Any]
+    """Everything that shapes the records."""
+    home: str
+    """The working folder."""
+    relative: bool
+    """Whether inputs under `home` are named relative to it, as a relative source asks."""
+    sources: list[str]
+    """Their names."""
+
+    def to_json(self) -> bytes:
+        """The content of its file."""
+        return json.dumps({"version": FORMAT_VERSION} | asdict(self), indent=2).encode()
+
+    @classmethod
+    def load(cls, path: Path) -> Job:
+        """Read what `to_json` gave."""
+        try:
+            stored = json.loads(path.read_bytes())
+            if (version := stored.pop("version")) == FORMAT_VERSION:
+                return cls(**stored)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise OutputError(f"{path}: is damaged: {_ADVICE}") from error
+        raise OutputError(
+            f"{path}: this state has format {version}, and this gpudetect reads format "
+            f"{FORMAT_VERSION}: resume with the gpudetect that wrote it, or {_ADVICE}"
+        )
+
+    def resumed_as(self, now: Job, locations: Sequence[str], output: Path) -> Job:
+        """This job as it goes on, if ``now``, with its sources at ``locations``, is the same."""
+        asked = now.settings
+        if changed := [name for name, value in asked.items() if self.settings.get(name) != value]:
+            told = "; ".join(f"{n} {self.settings.get(n)}, not {asked[n]}" for n in changed)
+            raise OutputError(
+                f"{output}: holds results made with other settings ({told}): "
+                f"resume with the same ones, or {_ADVICE}"
+            )
+        # Relative names hold good when the folder that they start from has been moved.
+        job = self if os.path.isdir(self.home) else replace(self, home=now.home)
+        base = job.home if job.relative else None
+        if set(self.sources).isdisjoint(name_of(location, base) for location in locations):
+            first = self.sources[0] + (f" in {self.home}" if self.relative else "")
+            raise OutputError(
+                f"{output}: holds the results of another source ({first}): "
+                f"name that one too, or {_ADVICE}"
+            )
+        return job

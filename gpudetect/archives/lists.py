@@ -1,0 +1,31 @@
+"""List files, as editors, shells and spreadsheets save them."""
+
+from __future__ import annotations
+
+import codecs
+import io
+from collections.abc import Iterator
+
+_LONGEST_LINE = 2**16
+
+
+def entries(file: io.BufferedReader) -> Iterator[str]:
+    """The path or URL on each line.
+
+    Bytes that are not UTF-8 are kept as the file system has them. Raises `ValueError` at a line
+    that is not text.
+    """
+    wide = file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    encoding, errors = ("utf-16", "surrogatepass") if wide else ("utf-8-sig", "surrogateescape")
+    with io.TextIOWrapper(file, encoding, errors) as text:
+        for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
+            if "\0" in line or len(line) == _LONGEST_LINE:
+                raise ValueError(
+                    f"not an image, a tar, a zip or a list of paths: line {number} is not text"
+                )
+            # Joined files leave a mark on an inner line, and Windows copies paths in quotes.
+            entry = line.removeprefix("\ufeff").strip()
+            if len(entry) > 1 and entry[0] == entry[-1] == '"':
+                entry = entry[1:-1]
+            if entry:
+                yield entry

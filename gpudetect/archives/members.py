@@ -1,0 +1,193 @@
+"""The images in tar and zip files, listed and read in place."""
+
+from __future__ import annotations
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import tarfile
+import threading
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gpudetect.archives.items import Item, Kind
+from gpudetect.archives.storage import Storage, cause
+from gpudetect.io.listing import is_image_name
+
+_ARCHIVE = re.compile(r"\.(zip|tgz|tbz2?|txz|tar(\.(gz|bz2|xz|zst))?)$", re.IGNORECASE)
+_COMPRESSIONS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ\0": lzma.open,
+}
+_ZIP = b"PK\x03\x04", b"PK\x05\x06"
+_ZSTANDARD = b"\x28\xb5\x2f\xfd"
+_PAGE = 5000
+_ZIPS_KEPT_OPEN = 2
+
+
+def is_archive_name(name: str) -> bool:
+    """Whether the suffix is that of a tar or a zip."""
+    return bool(_ARCHIVE.search(name))
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a path within a source passes through a hidden name, or the junk that macOS adds."""
+    parts = name.split("/")
+    return any(part.startswith((".", "__MACOSX")) and part not in (".", "..") for part in parts)
+
+
+class Page(NamedTuple):
+    """Some of an archive's images."""
+
+    items: list[Item]
+    rest: Item | None = None
+    """The archive, with the offset from which to list on, or of the kind `STREAM`."""
+
+
+class Archives:
+    """A worker's access to archives. Threads may share it."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage, self._lock = storage, threading.Lock()
+        self._zip = lru_cache(_ZIPS_KEPT_OPEN)(lambda path: zipfile.ZipFile(storage.open(path)))
+
+    def page(self, archive: Item) -> Page:
+        """The images from the archive's offset on. Damage ends them with the archive's failure."""
+        items: list[Item] = []
+        try:
+            with self._storage.open(archive.path) as file:
+                if _decompressor(file):
+                    return Page([], archive._replace(kind=Kind.STREAM))
+                if file.peek(4).startswith(_ZIP):
+                    members = self._zip_members(archive)
+                else:
+                    members = _tar_members(file, archive, Kind.TAR)
+                for item, offset in islice(members, _PAGE):
+                    items.append(item)
+                    rest = archive._replace(offset=offset)
+            return Page(items, rest if len(items) == _PAGE else None)
+        except Exception as error:  # Damage and remote stores raise every kind of exception.
+            return Page([*items, archive.failing(cause(error, archive.path))])
+
+    def read(self, item: Item) -> bytes:
+        """A member's bytes."""
+        if item.kind == Kind.TAR:
+            return self._storage.read(item.path, item.offset, item.size)
+        with self._lock:
+            opened = self._zip(item.path)
+            return opened.read(opened.infolist()[item.offset])
+
+    def _zip_members(self, archive: Item) -> Iterator[tuple[Item, int]]:
+        try:
+            with self._lock:
+                members = self._zip(archive.path).infolist()
+        except zipfile.BadZipFile as error:
+            raise ValueError("damaged or truncated zip: its directory cannot be read") from error
+        for index in range(archive.offset, len(members)):
+            member = members[index]
+            name = member.filename.replace("\\", "/")
+            if not member.is_dir() and (item := _member(archive, name, Kind.ZIP, index)):
+                locked = item.failing("is encrypted")
+                yield locked if member.flag_bits & 1 else item.sized(member.file_size), index + 1
+
+
+class Stream:
+    """A compressed tar, read forward. Members are cheap to load only in their order."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage, self._files = storage, ExitStack()
+        self._current: tuple[str, io.BufferedReader] | None = None
+
+    def members(self, archive: Item) -> Iterator[Item]:
+        """All its images. Damage ends them with the archive's failure."""
+        try:
+            for item, _ in _tar_members(self._open(archive.path), archive, Kind.STREAM):
+                yield item
+        except Exception as error:
+            yield archive.failing(cause(error, archive.path))
+        finally:
+            self.close()
+
+    def load(self, item: Item) -> Item:
+        """The member with its bytes, or with the cause of their absence."""
+        try:
+            file = self._open(item.path)
+            file.seek(item.offset)
+            return item._replace(data=file.read(item.size))
+        except Exception as error:
+            self.close()
+            return item.failing(cause(error, item.path))
+
+    def close(self) -> None:
+        """Let go of the open file."""
+        self._current = None
+        self._files.close()
+
+    def _open(self, path: str) -> io.BufferedReader:
+        if self._current is None or self._current[0] != path:
+            self.close()
+            file = self._files.enter_context(self._storage.open(path))
+            if decompress := _decompressor(file):
+                file = self._files.enter_context(decompress(file))
+            self._current = path, file
+        return self._current[1]
+
+
+def _decompressor(file: io.BufferedReader) -> Callable[..., Any] | None:
+    start = file.peek(tarfile.BLOCKSIZE)
+    if start[257:262] == b"ustar":
+        return None  # A plain tar starts with a name, which may be anything.
+    if start.startswith(_ZSTANDARD):
+        raise ValueError("Zstandard is not supported: decompress it with unzstd")
+    return next((opener for mark, opener in _COMPRESSIONS.items() if start.startswith(mark)), None)
+
+
+def _member(archive: Item, name: str, kind: Kind, offset: int) -> Item | None:
+    if is_hidden(name) or not is_image_name(Path(name)):
+        return None
+    name = "/".join(part for part in name.split("/") if part not in ("", "."))
+    return Item(f"{archive.name}/{name}", archive.path, kind, offset)
+
+
+def _tar_members(file: io.BufferedReader, archive: Item, kind: Kind) -> Iterator[tuple[Item, int]]:
+    """Each whole image, and the offset of the header after it.
+
+    A `TarFile` keeps every header, stops at the end of the first of two joined tars, and takes a
+    damaged header for the end. So it is given one header at a time.
+    """
+    offset, ended = file.seek(archive.offset), False
+    try:
+        while start := file.peek(1)[:1]:
+            if start == b"\0":
+                if any(file.read(tarfile.BLOCKSIZE)):
+                    raise tarfile.ReadError
+                offset, ended = file.tell(), True
+                continue
+            tar, ended = tarfile.TarFile(fileobj=file, encoding="utf-8"), False
+            member = tar.next()
+            if member is None or tar.offset <= offset:
+                raise tarfile.ReadError
+            file.seek(tar.offset - 1)
+            if not file.read(1):
+                raise tarfile.ReadError
+            offset = tar.offset
+            item = (
+                None if member.isdir() else _member(archive, member.name, kind, member.offset_data)
+            )
+            if item and member.isreg() and not member.issparse():
+                yield item.sized(member.size), offset
+            elif item:
+                what = f"a link to {member.linkname}" if member.linkname else "a special file"
+                yield item.failing(f"is {what} in its tar"), offset
+        if not ended:
+            raise tarfile.ReadError
+    except (tarfile.TarError, EOFError) as error:
+        raise ValueError(f"damaged or truncated tar: unreadable from byte {offset}") from error

@@ -1,0 +1,170 @@
+"""`batch`: a whole archive, from its sources to its shards."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import socket
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack, closing
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
+
+import numpy as np
+
+from gpudetect.archives.backlog import Backlog
+from gpudetect.archives.cluster import join, local_cluster
+from gpudetect.archives.extras import require
+from gpudetect.archives.job import Job, fingerprint
+from gpudetect.archives.locations import is_url, locate, name_of
+from gpudetect.archives.members import Stream
+from gpudetect.archives.shards import ShardFormat
+from gpudetect.archives.sources import Sources, is_wanted
+from gpudetect.archives.storage import Storage, cause
+from gpudetect.archives.store import open_store
+from gpudetect.detections import LEVELS, Level
+from gpudetect.detector import Detector, Roi
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Source = str | os.PathLike[str]
+
+
+class Summary(NamedTuple):
+    """What an output folder holds, from this run and earlier ones."""
+
+    images: int
+    """Each page of a file counts as one."""
+    with_text: int
+    failed: int
+    new: int
+    """The inputs that this run did."""
+
+
+def batch(
+    source: Source | Iterable[Source],
+    output: Source,
+    detector: Detector | None = None,
+    *,
+    level: Level = "line",
+    roi: Roi | None = None,
+    format: ShardFormat = "jsonl",  # noqa: A002
+    workers: int | None = None,
+    scheduler: str | Client | None = None,
+    retry_errors: bool = False,
+    storage_options: Mapping[str, Any] | None = None,
+    progress: Callable[[int, int | None], None] = lambda _done, _total: None,
+) -> Summary:
+    """Search every image of an archive, and write the records to shards. A second call resumes.
+
+    Args:
+        source: A folder, a list file, a tar or a zip, by its path or URL; or several.
+        output: The folder for the results.
+        detector: The model, backend and settings. The default is ``Detector()``.
+        level: ``line``, ``word`` or ``char``.
+        roi: The part of each image to search, (left, top, right, bottom).
+        format: ``jsonl`` or ``parquet``.
+        workers: How many to start. The default is one for each GPU, or else for each core.
+        scheduler: The address or the client of a Dask cluster to use instead.
+        retry_errors: Whether to try again the inputs that failed in earlier runs.
+        storage_options: What fsspec needs to open the URLs.
+        progress: Told often of the inputs done in this run, and of their total once it is known.
+
+    Raises:
+        ValueError: An argument, a source or the output cannot be used, or the disk is full.
+        BackendError: The workers cannot start or cannot go on.
+        ImportError: An extra is not installed.
+
+    >>> batch("photos", "results", level="word").with_text  # doctest: +SKIP
+    """
+    _check(os.fspath(output), level, roi, format, workers, scheduler)
+    given = [os.fspath(s) for s in ([source] if isinstance(source, str | os.PathLike) else source)]
+    storage, detector = Storage(storage_options), detector or Detector()
+    locations = [*map(locate, given)]
+    shared = _check_sources(given, locations, storage)
+    job = _job(given, locations, detector, {"level": level, "roi": roi, "format": format})
+
+    with ExitStack() as stack:
+        store = stack.enter_context(open_store(Path(output), job, locations))
+        backend = getattr(detector._backend, "name", detector._backend)
+        cluster = local_cluster(str(backend), workers) if scheduler is None else join(scheduler)
+        client = stack.enter_context(cluster)
+
+        # These import Dask, which takes a while: a local cluster has been starting meanwhile.
+        from gpudetect.archives.crew import equipped
+        from gpudetect.archives.dispatch import Dispatch
+        from gpudetect.archives.listing import start_listing
+        from gpudetect.archives.worker import Kit
+
+        kit = Kit(detector, level, roi, storage)
+        crew = stack.enter_context(equipped(client, kit, _kit_name(store.folder)))
+        crew.probe(shared)
+        if retry_errors:
+            store.forget_errors()
+
+        sources = Sources(storage, store.job.home, store.job.relative)
+        backlog = stack.enter_context(closing(Backlog(store.index.__contains__)))
+        items = chain.from_iterable(map(sources.items, locations))
+        dispatch = Dispatch(crew, backlog, stack.enter_context(closing(Stream(storage))), store)
+        # Results are written before the cluster is waited for.
+        stack.callback(store.flush)
+        dispatch.run(start_listing(items, backlog, crew, storage), progress)
+        if not backlog.listed:
+            raise ValueError(f"{', '.join(job.sources[:3])}: no images were found")
+        store.flush()
+        return Summary(*store.index.totals(), dispatch.done)
+
+
+def _check(
+    output: str, level: str, roi: Roi | None, form: str, workers: int | None, scheduler: object
+) -> None:
+    if level not in LEVELS:
+        raise ValueError(f"level must be one of {', '.join(LEVELS)}, not {level!r}")
+    if roi and (roi[0] >= roi[2] or roi[1] >= roi[3]):
+        raise ValueError(f"roi must be left, top, right and bottom, not {roi}")
+    if form not in get_args(ShardFormat):
+        raise ValueError(f"format must be jsonl or parquet, not {form!r}")
+    if workers is not None and workers < 1:
+        raise ValueError(f"workers must be at least 1, not {workers}")
+    if workers is not None and scheduler is not None:
+        raise ValueError("give workers or a scheduler, not both: a cluster has its own workers")
+    if is_url(output) or not output:
+        raise ValueError("the output must be a folder on a disk, local or mounted")
+    require("dask", "batch")
+    if form == "parquet":
+        require("parquet", "Parquet")
+
+
+def _check_sources(given: list[str], locations: list[str], storage: Storage) -> str | None:
+    """Refuse a source that is not there. Returns one that the workers must be able to reach."""
+    if not given or "" in given:
+        raise ValueError("a source is needed")
+    shared = None
+    for spelling, location in zip(given, locations, strict=True):
+        try:
+            if storage.is_folder(location) or is_wanted(location):
+                shared = shared or location
+        except Exception as error:  # Each store has exceptions of its own.
+            raise ValueError(f"{name_of(spelling, None)}: {cause(error, location)}") from None
+    return shared
+
+
+def _job(given: list[str], locations: list[str], detector: Detector, asked: dict[str, Any]) -> Job:
+    settings = {
+        "model": fingerprint(detector.model),
+        "threshold": detector.threshold,
+        "gamma": detector.gamma,
+        "heights": detector.heights,
+    }
+    home, relative = os.path.realpath("."), not (is_url(given[0]) or Path(given[0]).is_absolute())
+    names = [name_of(location, home if relative else None) for location in locations]
+    plain = {name: np.asarray(value).tolist() for name, value in (settings | asked).items()}
+    return Job(plain, home, relative, names)
+
+
+def _kit_name(output: Path) -> str:
+    """The same for each run of a job, and different for jobs that share a cluster."""
+    place = os.fsencode(f"{socket.gethostname()}:{output.resolve()}")
+    return f"gpudetect-{hashlib.sha256(place).hexdigest()[:16]}"

@@ -1,0 +1,79 @@
+"""The files of results: their names, and their content in JSON lines or Parquet."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO, Literal
+
+from gpudetect.archives.index import from_blob, to_blob
+from gpudetect.archives.items import Done
+from gpudetect.io.errors import OutputError
+
+ShardFormat = Literal["jsonl", "parquet"]
+Record = dict[str, Any]
+
+NAME = re.compile(r"(?P<group>part|errors)-(?P<number>\d+)\.(?P<format>jsonl|parquet)")
+_INPUTS_A_BATCH = 1000
+
+
+def write(file: BinaryIO, form: ShardFormat, inputs: Sequence[Done]) -> None:
+    """Write the records of these inputs."""
+    if form == "jsonl":
+        file.writelines(done.lines.encode() for done in inputs)
+        return
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    box = pa.struct([("quad", pa.list_(pa.list_(pa.float64()))), ("score", pa.float64())])
+    schema = pa.schema(
+        [("source", pa.string())]
+        + [(name, pa.int32()) for name in ("page", "width", "height")]
+        + [("detections", pa.list_(box)), ("error", pa.string()), ("raw_source", pa.binary())]
+    )
+    batches = []
+    for start in range(0, len(inputs), _INPUTS_A_BATCH):
+        lines = "".join(done.lines for done in inputs[start : start + _INPUTS_A_BATCH])
+        rows = [_row(json.loads(line)) for line in lines.splitlines()]
+        batches.append(pa.RecordBatch.from_pylist(rows, schema))
+    pq.write_table(pa.Table.from_batches(batches), file, compression="zstd")
+
+
+def read(shard: Path) -> Iterator[Done]:
+    """What each record says of its input, without the record's text."""
+    try:
+        for record in _parquet(shard) if shard.suffix == ".parquet" else _jsonl(shard):
+            error, with_text = record.get("error"), bool(record.get("detections"))
+            yield Done(record["source"], "", error is None, with_text, error)
+    except (ValueError, KeyError, AttributeError) as error:
+        raise OutputError(
+            f"{shard}: is damaged: delete it, and its inputs will be done again"
+        ) from error
+
+
+def _jsonl(shard: Path) -> Iterator[Record]:
+    with shard.open("rb") as file:
+        yield from map(json.loads, file)
+
+
+def _parquet(shard: Path) -> Iterator[Record]:
+    import pyarrow.parquet as pq
+
+    with shard.open("rb") as file:
+        for batch in pq.ParquetFile(file).iter_batches(_INPUTS_A_BATCH):
+            for row in batch.to_pylist():
+                yield row | {"source": from_blob(row["raw_source"])} if row["raw_source"] else row
+
+
+def _row(record: Record) -> Record:
+    """Parquet's strings are valid Unicode, so any other name is escaped, and kept beside it."""
+    row = record | {
+        field: record[field].encode(errors="backslashreplace").decode()
+        for field in ("source", "error")
+        if field in record
+    }
+    if row["source"] != record["source"]:
+        row["raw_source"] = to_blob(record["source"])
+    return row

@@ -1,0 +1,123 @@
+"""What a Dask worker holds for a job, and the tasks that it runs."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from distributed import Worker, WorkerPlugin, get_worker
+
+from gpudetect.archives.items import Done, Item, Kind
+from gpudetect.archives.locations import name_of
+from gpudetect.archives.members import Archives, Page
+from gpudetect.archives.search import Search
+from gpudetect.archives.storage import Storage, cause
+from gpudetect.backend import BackendError
+
+if TYPE_CHECKING:
+    from gpudetect.detections import Detections, Level
+    from gpudetect.detector import Detector, Roi
+
+
+class Searched(NamedTuple):
+    """What a task gives back."""
+
+    inputs: list[Done]
+    seconds: float
+
+
+class Kit(WorkerPlugin):
+    """The detector, weights and all. The scheduler hands it to every worker that joins."""
+
+    def __init__(self, detector: Detector, level: Level, roi: Roi | None, storage: Storage) -> None:
+        self._detector, self._level, self._roi, self._storage = detector, level, roi, storage
+        self._proven = False
+
+    def setup(self, worker: Worker) -> None:
+        """Each of the worker's threads has one core, so OpenCV is to start none of its own."""
+        import cv2
+
+        self._archives = Archives(self._storage)
+        self._restore = partial(cv2.setNumThreads, cv2.getNumThreads())
+        cv2.setNumThreads(1)
+
+    def teardown(self, worker: Worker) -> None:
+        """Leave the worker as it was."""
+        self._restore()
+
+    def probe(self, source: str | None) -> None:
+        """Raise an error unless this worker can search, and can see the source."""
+        self._check_health()
+        if source is None:
+            return
+        try:
+            self._storage.is_folder(source)
+        except Exception as error:
+            raise BackendError(
+                f"a worker cannot reach {name_of(source, None)} ({cause(error, source)}): "
+                "every worker needs the source at the same path, or the credentials for its URL"
+            ) from None
+
+    def page(self, archive: Item) -> Page:
+        """See `Archives.page`."""
+        return self._archives.page(archive)
+
+    def search(self, items: Sequence[Item]) -> Searched:
+        """The records of these inputs."""
+        if not self._proven:
+            self._check_health()
+        start, on_gpu = time.perf_counter(), self._detector.backend.name == "cuda"
+        detect = partial(self._detect, roi=self._roi)
+        inputs = Search(self._fetch, detect, on_gpu, self._check_health)(items)
+        return Searched(inputs, time.perf_counter() - start)
+
+    def _fetch(self, item: Item) -> bytes | Path:
+        if item.data is not None:
+            return item.data
+        return (
+            self._storage.whole(item.path) if item.kind == Kind.FILE else self._archives.read(item)
+        )
+
+    def _detect(self, images: list[np.ndarray], roi: Roi | None = None) -> list[Detections]:
+        from gpudetect.backend.cpu.threads import alone
+
+        with alone():
+            return self._detector.batch(images, level=self._level, roi=roi)
+
+    def _check_health(self) -> None:
+        try:
+            self._detect([np.zeros((32, 32, 3), np.uint8)])
+        except Exception:
+            if self._proven:
+                # A CUDA fault spoils its process for good, and every later image would be blamed.
+                os._exit(1)
+            raise
+        self._proven = True
+
+
+@dataclass(frozen=True, repr=False)
+class Task:
+    """A call on the worker's `Kit`. Dask neither looks into its argument nor prints it in logs."""
+
+    kit: str
+    method: Callable[[Kit, Any], Any]
+    argument: Any
+
+    def __call__(self) -> Reply:
+        """Run on a worker."""
+        kit = get_worker().plugins[self.kit]
+        assert isinstance(kit, Kit)
+        return Reply(self.method(kit, self.argument))
+
+
+@dataclass(frozen=True, repr=False)
+class Reply:
+    """A task's result, which Dask pickles whole. It would otherwise try msgpack on each part."""
+
+    value: Any

@@ -1,0 +1,106 @@
+"""``gpudetect batch``."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from gpudetect.cli import options
+from gpudetect.cli.console import INPUT_FAILED, say
+from gpudetect.detections import Level
+
+_INTERRUPTED = 130
+
+
+def batch(
+    sources: Annotated[
+        list[str],
+        Argument(metavar="SOURCE...", help="Folders, list files, tars and zips: paths or URLs."),
+    ],
+    output: Annotated[
+        str, Option("--output", "-o", metavar="DIR", help="The folder for the results.")
+    ],
+    workers: Annotated[
+        int | None,
+        Option(
+            metavar="N", help="How many to start. The default is one a GPU, or else one a core."
+        ),
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Use this Dask cluster's workers instead.")
+    ] = None,
+    form: Annotated[
+        Literal["jsonl", "parquet"], Option("--format", "-f", help="The form of the results.")
+    ] = "jsonl",
+    retry_errors: Annotated[
+        bool, Option("--retry-errors", help="Try again the inputs that failed in earlier runs.")
+    ] = False,
+    model: options.Model = None,
+    backend: options.Backend = "auto",
+    level: Annotated[Level, Option(help="What a box holds.")] = "line",
+    threshold: options.Threshold = None,
+    gamma: options.Gamma = None,
+    heights: options.Heights = None,
+    roi: Annotated[
+        tuple[int, int, int, int] | None,
+        Option(metavar="X0 Y0 X1 Y1", help="The part of each image to search, in pixels."),
+    ] = None,
+) -> None:
+    """Find the text in a large archive, on every core, GPU or machine. Run it again to resume."""
+    from gpudetect.archives import run
+    from gpudetect.detector import Detector
+    from gpudetect.model import DEFAULT_MODEL
+
+    # Only the workers open the backend: this machine may have none of their GPUs.
+    name = DEFAULT_MODEL if model is None else model
+    detector = Detector(name, backend, threshold=threshold, gamma=gamma, heights=heights)
+    try:
+        with _progress_bar() as progress:
+            summary = run.batch(
+                sources,
+                output,
+                detector,
+                level=level,
+                roi=roi,
+                format=form,
+                workers=workers,
+                scheduler=scheduler,
+                retry_errors=retry_errors,
+                progress=progress,
+            )
+    except ImportError as error:
+        raise ValueError(str(error)) from error
+    except KeyboardInterrupt:
+        say("interrupted: run the same command again to resume")
+        raise typer.Exit(_INTERRUPTED) from None
+    images, with_text, failed, new = summary
+    say(f"{images} images, {with_text} with text, {failed} failed; {new} inputs done in this run")
+    if failed:
+        say(f"the failures are in {output}/errors-*.{form}, and --retry-errors tries them again")
+        raise typer.Exit(INPUT_FAILED)
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[int, int | None], None]]:
+    """The count and the rate, and the time left once everything has been listed."""
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+    console = Console(stderr=True, soft_wrap=True)
+    columns = BarColumn(), MofNCompleteColumn(), "{task.fields[rate]}", TimeRemainingColumn()
+    hidden = not sys.stderr.isatty()
+    with Progress(
+        "Detecting", *columns, console=console, transient=True, disable=hidden, refresh_per_second=2
+    ) as bar:
+        task = bar.add_task("", total=None, rate="")
+
+        def report(done: int, total: int | None) -> None:
+            speed = bar.tasks[0].speed
+            bar.update(task, completed=done, total=total, rate=f"{speed:,.1f}/s" if speed else "")
+
+        yield report
