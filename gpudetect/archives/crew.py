@@ -63,11 +63,12 @@ class Crew:
                 places = [
                     {"workers": at, "allow_other_workers": True} for at in self._client.nthreads()
                 ]
-            passed = False
+            passed = []
             for future in [self.submit(Kit.probe, source, **place) for place in places]:
                 with suppress(KilledWorker):
-                    self.result(future)
-                    passed = True
+                    passed.append(self.result(future))
+            for message in sorted(set().union(*passed)):
+                log.warning("%s", message)
             if passed:
                 return
         raise BackendError("the workers die on a blank image: try `gpudetect demo` where they run")

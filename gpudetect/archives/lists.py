@@ -21,7 +21,7 @@ def entries(file: io.BufferedReader) -> Iterator[str]:
         for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
             if "\0" in line or len(line) == _LONGEST_LINE:
                 raise ValueError(
-                    f"not an image, a tar, a zip or a list of paths: line {number} is not text"
+                    f"not named as an image, tar or zip, and not a list: line {number} is not text"
                 )
             # Joined files leave a mark on an inner line, and Windows copies paths in quotes.
             entry = line.removeprefix("\ufeff").strip()

@@ -66,7 +66,7 @@ class Archives:
             with self._storage.open(archive.path) as file:
                 if _decompressor(file):
                     return Page([], archive._replace(kind=Kind.STREAM))
-                if file.peek(4).startswith(_ZIP):
+                if file.peek(4).startswith(_ZIP) or archive.name.lower().endswith(".zip"):
                     members = self._zip_members(archive)
                 else:
                     members = _tar_members(file, archive, Kind.TAR)

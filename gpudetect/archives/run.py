@@ -20,7 +20,7 @@ from gpudetect.archives.job import Job, fingerprint
 from gpudetect.archives.locations import is_url, locate, name_of
 from gpudetect.archives.members import Stream
 from gpudetect.archives.shards import ShardFormat
-from gpudetect.archives.sources import Sources, is_wanted
+from gpudetect.archives.sources import Sources, is_spelt_relative, is_wanted
 from gpudetect.archives.storage import Storage, cause
 from gpudetect.archives.store import open_store
 from gpudetect.detections import LEVELS, Level
@@ -158,7 +158,7 @@ def _job(given: list[str], locations: list[str], detector: Detector, asked: dict
         "gamma": detector.gamma,
         "heights": detector.heights,
     }
-    home, relative = os.path.realpath("."), not (is_url(given[0]) or Path(given[0]).is_absolute())
+    home, relative = os.path.realpath("."), is_spelt_relative(given[0])
     names = [name_of(location, home if relative else None) for location in locations]
     plain = {name: np.asarray(value).tolist() for name, value in (settings | asked).items()}
     return Job(plain, home, relative, names)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,12 +16,23 @@ from gpudetect.archives.members import is_archive_name, is_hidden
 from gpudetect.archives.storage import Storage, cause
 from gpudetect.io.listing import is_image_name
 
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")
+
 
 def is_wanted(location: str) -> bool:
     """Whether it is named as an image or an archive. A web address may have a query after that."""
     name = name_of(location, None)
     name = name.partition("?")[0] if name.startswith(("http://", "https://")) else name
     return is_archive_name(name) or is_image_name(Path(name))
+
+
+def is_spelt_relative(source: str) -> bool:
+    """Whether a source is given by a relative path. A list on disk goes by its first line."""
+    listed = not (is_url(source) or is_wanted(source) or source.startswith(PIPES))
+    if listed and Path(source).is_file():
+        with suppress(OSError, ValueError), Path(source).open("rb") as file:  # Listing will tell.
+            source = next(lists.entries(file), source)
+    return not (is_url(source) or Path(source).is_absolute())
 
 
 @dataclass(frozen=True)
@@ -59,6 +72,8 @@ class Sources:
                         location = locate(next(filter(os.path.lexists, places), places[0]))
                     if location.endswith("/") or (not is_url(location) and os.path.isdir(location)):
                         yield from self._folder(location)
+                    elif _NOT_UTF8.search(entry) and not os.path.lexists(location):
+                        yield self._item(location).failing("not found, and its line is not UTF-8")
                     else:
                         yield self._item(location)
         except Exception as error:

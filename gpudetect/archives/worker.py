@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -51,11 +53,22 @@ class Kit(WorkerPlugin):
         """Leave the worker as it was."""
         self._restore()
 
-    def probe(self, source: str | None) -> None:
-        """Raise an error unless this worker can search, and can see the source."""
-        self._check_health()
-        if source is None:
-            return
+    def probe(self, source: str | None) -> list[str]:
+        """Raise an error unless this worker can search, and can reach the source.
+
+        Returns what opening the backend logged, such as why a GPU is not used.
+        """
+        log, heard = logging.getLogger("gpudetect"), BufferingHandler(capacity=100)
+        log.addHandler(heard)
+        try:
+            self._check_health()
+        finally:
+            log.removeHandler(heard)
+        if source is not None:
+            self._reach(source)
+        return [record.getMessage() for record in heard.buffer]
+
+    def _reach(self, source: str) -> None:
         try:
             self._storage.is_folder(source)
         except Exception as error:
