@@ -1,0 +1,86 @@
+"""What a worker does with its inputs."""
+
+import json
+import sys
+import threading
+from pathlib import Path
+
+import numba
+import numpy as np
+import pytest
+from PIL import Image
+
+from gpudetect import Detector
+from gpudetect.archives.items import Item
+from gpudetect.archives.search import Search
+from gpudetect.archives.storage import Storage
+from gpudetect.archives.worker import Kit
+from gpudetect.backend.cpu import threads
+from gpudetect.demo import sample
+from tests.archives.helpers import detected, picture, pictures, write
+
+
+def items_of(folder):
+    return [Item(str(path), str(path)) for path in sorted(Path(folder).iterdir())]
+
+
+def kit_on(backend):
+    return Kit(Detector(backend=backend), "line", None, Storage())
+
+
+def test_a_gpu_is_given_batches_that_other_threads_have_read():
+    write("photos", pictures(6) | {"bad.png": b"junk"})
+    readers, batches, checks = set(), [], []
+
+    def fetch(item):
+        readers.add(threading.get_ident())
+        return Path(item.path)
+
+    def detect(images):
+        batches.append(len(images))
+        if any(image.shape[1] == 204 for image in images):
+            raise IndexError("a fault")
+        return Detector().batch(images)
+
+    done = Search(fetch, detect, True, lambda: checks.append(1))(items_of("photos"))
+    assert threading.get_ident() not in readers
+    assert batches == [6] + [1] * 6
+    assert len(checks) == 1
+    expected = detected("photos")
+    expected[4] = json.dumps({"source": "photos/4.png", "error": "IndexError('a fault')"})
+    assert [each.lines.strip() for each in done] == expected
+
+
+def test_cuda_gives_the_boxes_of_the_cpu(cuda_backend):
+    write("photos", {"0.png": picture(0), "1.png": picture(1)})
+    done = kit_on(cuda_backend).search(items_of("photos")).inputs
+    for each, line in zip(done, detected("photos"), strict=True):
+        ours, theirs = (
+            [d["quad"] for d in json.loads(s)["detections"]] for s in (each.lines, line)
+        )
+        assert np.array(ours) == pytest.approx(np.array(theirs), abs=0.5)
+
+
+def test_new_sizes_compile_nothing():
+    def compiled():
+        modules = [m for name, m in sys.modules.items() if name.startswith("gpudetect.backend")]
+        loops = [v for m in modules for v in vars(m).values() if numba.extending.is_jitted(v)]
+        return sum(len(loop.signatures) for loop in loops)
+
+    street, kit = Image.fromarray(sample()[0]), kit_on("numpy")
+    for folder, sizes in {"one": [(960, 600)], "many": [(1, 1), (31, 700), (333, 211)]}.items():
+        before = compiled()
+        Path(folder).mkdir()
+        for size in sizes:
+            street.resize(size).save(f"{folder}/{size}.bmp")
+        assert not any(done.error for done in kit.search(items_of(folder)).inputs)
+    assert compiled() == before > 0
+
+
+def test_a_task_keeps_to_one_core(monkeypatch):
+    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 4)
+    monkeypatch.setattr(threads, "_pool", None)
+    Path("photos").mkdir()
+    Image.fromarray(sample()[0]).save("photos/street.bmp")
+    assert kit_on("numpy").search(items_of("photos")).inputs[0].with_text
+    assert threads.workers() == 4
