@@ -41,13 +41,16 @@ def local_cluster(backend: str, workers: int | None) -> Iterator[Client]:
 @contextmanager
 def join(scheduler: str | Client, security: Security | None = None) -> Iterator[Client]:
     """A client of the scheduler at an address. A client that is given is left open."""
+    import dask.config
     from distributed import Client
 
     if not isinstance(scheduler, str):
         yield scheduler
         return
     try:
-        client = Client(scheduler, security=security, set_as_default=False)
+        # A client would keep its last thousand messages, which here may be images.
+        with dask.config.set({"distributed.admin.low-level-log-length": 0}):
+            client = Client(scheduler, security=security, set_as_default=False)
     except (OSError, TypeError, ValueError, RuntimeError) as error:
         raise BackendError(f"cannot join the scheduler at {scheduler}: {error}") from error
     with closing(client):

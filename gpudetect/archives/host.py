@@ -25,8 +25,12 @@ _SETTINGS = {
     "distributed.scheduler.no-workers-timeout": "5 minutes",
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
-    # Dask's value makes the allocator give back every large array, only to fault it in again.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    # glibc is to keep an image's memory for the next one, and not to fault it all in again.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**28,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
+    "distributed.nanny.pre-spawn-environ.MALLOC_TOP_PAD_": 2**26,
+    # Dask keeps its last thousand messages, which here may be images.
+    "distributed.admin.low-level-log-length": 0,
     # The rest is monitoring for a dashboard, at the cost of the workers' cores.
     "distributed.worker.profile.enabled": False,
     "distributed.scheduler.active-memory-manager.start": False,
