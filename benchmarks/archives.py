@@ -42,7 +42,7 @@ def main() -> None:
     """Print the tables."""
     arguments = parser(__doc__)
     arguments.add_argument("--only", choices=("rate", "memory"), help="leaves out the projection")
-    arguments.add_argument("--photographs", type=int, default=2500)
+    arguments.add_argument("--photographs", type=int, default=3500)
     arguments.add_argument("--tiny", type=int, default=200_000, help="the larger of the two counts")
     asked = arguments.parse_args()
     print(machine("distributed"))

@@ -11,6 +11,7 @@ def environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GPUDETECT_BACKEND", "numpy")
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("DASK_TEMPORARY_DIRECTORY", str(tmp_path_factory.mktemp("dask")))
         # Many processes import Dask, which may have been installed without bytecode.
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         patch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path_factory.mktemp("bytecode")))

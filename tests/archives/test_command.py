@@ -169,6 +169,13 @@ def test_bad_usage_is_one_line(monkeypatch, line, message):
     assert result.exit_code == 2
 
 
+def test_without_dask_the_extra_is_named():
+    missing = "sys.modules.update(dict.fromkeys(['dask', 'distributed', 'fsspec', 'locket']))"
+    code = f"import sys; {missing}; from gpudetect.cli import main; main()"
+    done = finish([sys.executable, "-c", code, "batch", ".", "-o", "results"])
+    assert (done.returncode, done.stderr.count("pip install 'gpudetect[dask]'")) == (2, 1)
+
+
 def test_the_command_line_starts_without_the_extras():
     heavy = "dask", "distributed", "fsspec", "pyarrow", "gpudetect.archives"
     code = f"import sys, gpudetect.cli; print([name for name in {heavy} if name in sys.modules])"
