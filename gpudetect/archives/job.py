@@ -73,7 +73,8 @@ class Job:
                 f"resume with the same ones, or {_ADVICE}"
             )
         # Relative names hold good when the folder that they start from has been moved.
-        job = self if os.path.isdir(self.home) else replace(self, home=now.home)
+        moved = not os.path.isdir(self.home) and not Path(self.sources[0]).is_absolute()
+        job = replace(self, home=now.home) if moved else self
         base = job.home if job.relative else None
         if set(self.sources).isdisjoint(name_of(location, base) for location in locations):
             first = self.sources[0] + (f" in {self.home}" if self.relative else "")

@@ -20,10 +20,13 @@ _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
 
 def is_wanted(location: str) -> bool:
-    """Whether it is named as an image or an archive. A web address may have a query after that."""
-    name = name_of(location, None)
-    name = name.partition("?")[0] if name.startswith(("http://", "https://")) else name
+    """Whether it is named as an image or an archive."""
+    name = _without_query(location)
     return is_archive_name(name) or is_image_name(Path(name))
+
+
+def _without_query(location: str) -> str:
+    return location.partition("?")[0] if location.startswith(("http://", "https://")) else location
 
 
 def is_spelt_relative(source: str) -> bool:
@@ -53,12 +56,12 @@ class Sources:
 
     def _item(self, location: str) -> Item:
         name = name_of(location, self.home if self.relative else None)
-        archive = is_archive_name(name) or is_archive_name(name.partition("?")[0])
+        archive = is_archive_name(_without_query(location))
         return Item(name, location, Kind.ARCHIVE if archive else Kind.FILE)
 
     def _list(self, source: str) -> Iterator[Item]:
         remote = is_url(source)
-        folder = source.partition("?")[0].rpartition("/")[0] if remote else Path(source).parent
+        folder = _without_query(source).rpartition("/")[0] if remote else Path(source).parent
         starts = [self.home] if source.startswith(PIPES) else [folder, self.home]
         try:
             with self.storage.open(source) if remote else Path(source).open("rb") as file:

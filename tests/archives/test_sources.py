@@ -29,7 +29,7 @@ NOT_UTF8 = os.fsdecode(b"caf\xe9.png")
 
 @pytest.fixture
 def mixed():
-    odd = ["a b/ünï.PNG", "new\nline.png", NOT_UTF8, "deep/er/still.png", "quote\"'.png"]
+    odd = ["a b/ünï.PNG", "new\nline.zip?.png", NOT_UTF8, "deep/er/still.png", "quote\"'.png"]
     write("photos", pictures(6) | {name: picture(11 + n) for n, name in enumerate(odd)})
     write("photos", {"a.jpg": picture(3, "JPEG"), "cut.jpg": picture(3, "JPEG")[:900]})
     write("photos", {"empty.png": b"", "notes.txt": b"", "._a.jpg": b"", ".git/x.png": b""})
