@@ -5,10 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from gpudetect.backend.cpu import shapes
+from gpudetect.backend.cpu.compiling import compiled
 from gpudetect.backend.cpu.rows import OFFSET, rows_of
 from gpudetect.backend.cpu.runs import CONTRAST, JOINS, KIND, START, STOP, STRONGS, connect
 from gpudetect.backend.cpu.tables import host_table
-from gpudetect.backend.cpu.threads import compiled, even_cuts, spread, weighted_cuts
+from gpudetect.backend.cpu.threads import even_cuts, spread, weighted_cuts
 from gpudetect.backend.protocol import BRIGHT, DARK, REGION_COLUMNS
 from gpudetect.planes import Planes
 

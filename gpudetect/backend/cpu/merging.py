@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from gpudetect.backend.cpu.compiling import compiled
 from gpudetect.backend.cpu.rows import HEIGHT, OFFSET, PITCH, WIDTH, Y, rows_of
 from gpudetect.backend.cpu.runs import START, STOP, connect, flatten
-from gpudetect.backend.cpu.threads import compiled
 from gpudetect.backend.protocol import BRIGHT, CLASS_BITS, DARK, FLAT, MIDDLE
 from gpudetect.planes import Planes
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from gpudetect.backend.cpu.compiling import compiled
 from gpudetect.backend.cpu.rows import HEIGHT, OFFSET, PITCH, WIDTH, Y, rows_of
-from gpudetect.backend.cpu.threads import compiled, spread
+from gpudetect.backend.cpu.threads import spread
 from gpudetect.backend.protocol import BRIGHT, DARK, FLAT, STRONG
 from gpudetect.planes import Planes
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from gpudetect.backend.cpu.compiling import compiled
 from gpudetect.backend.cpu.rows import HEIGHT, OFFSET, PITCH, WIDTH
-from gpudetect.backend.cpu.threads import compiled, even_cuts, spread
+from gpudetect.backend.cpu.threads import even_cuts, spread
 from gpudetect.backend.protocol import FIXED_BITS
 from gpudetect.planes import Planes
 

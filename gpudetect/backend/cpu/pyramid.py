@@ -7,8 +7,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from gpudetect.backend.cpu.compiling import compiled
 from gpudetect.backend.cpu.rows import PIXELS_PER_THREAD
-from gpudetect.backend.cpu.threads import compiled, even_cuts, spread
+from gpudetect.backend.cpu.threads import even_cuts, spread
 from gpudetect.planes import Frame, Planes
 from gpudetect.table import Array
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpudetect.backend.cpu.compiling import compiled
 from gpudetect.backend.cpu.rows import OFFSET, WIDTH, Rows, Y
-from gpudetect.backend.cpu.threads import compiled, spread
+from gpudetect.backend.cpu.threads import spread
 from gpudetect.backend.protocol import CLASS_BITS, CONTRAST_SHIFT, STRONG
 
 START, STOP, KIND, JOINS, STRONGS, CONTRAST = range(6)

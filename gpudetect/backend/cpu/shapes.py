@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from gpudetect.backend.cpu.compiling import compiled
 from gpudetect.backend.cpu.runs import START, STOP
-from gpudetect.backend.cpu.threads import compiled
 from gpudetect.backend.protocol import DIAGONAL_STEP, FIXED_BITS, STRAIGHT_STEP
 
 _HALF = 1 << (FIXED_BITS - 1)

@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
+from gpudetect.backend.cpu.compiling import compiled
 from gpudetect.backend.cpu.runs import flatten, unite
-from gpudetect.backend.cpu.threads import compiled
 from gpudetect.table import Table
 
 _REDUCTIONS = {"sum": (0, 0), "min": (1, 2**62), "max": (2, -(2**62))}

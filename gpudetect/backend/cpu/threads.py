@@ -1,33 +1,21 @@
-"""Compiled loops, and the threads that share them out."""
+"""The threads that share out compiled loops."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
-from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
 _ROWS_A_BLOCK = 256
 _ITEMS_A_BLOCK = 100_000
 _alone = ContextVar("alone", default=False)
-
-
-def compiled(function: Function) -> Function:
-    """Compile on first use, keep the code on disk, and run it without the interpreter's lock."""
-    loop = numba.njit(nogil=True, error_model="numpy")(function)
-    with suppress(RuntimeError):  # No folder is writable, so every process compiles for itself.
-        loop.enable_caching()
-    return cast("Function", loop)
 
 
 def workers() -> int:
