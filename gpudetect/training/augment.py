@@ -32,7 +32,7 @@ def another_view(
     turn = cv2.getRotationMatrix2D((0, 0), rng.choice(angles, p=[0.37, 0.45, 0.14, 0.04]), 1)[:, :2]
     if rng.random() < 0.3:
         turn = turn @ [[1, rng.normal(0, 0.12)], [rng.normal(0, 0.06), 1]]
-    if rng.random() < 0.25:
+    if rng.random() < 0.2:
         turn = turn * (-1, 1)
     whole = np.ceil(np.abs(turn) @ size).astype(int)
     window = np.minimum(whole, _MAX_SIDE)
@@ -52,14 +52,15 @@ def another_view(
 def cut_at_text(
     rng: np.random.Generator, pixels: np.ndarray, truth: Truth
 ) -> tuple[np.ndarray, Truth]:
-    """The picture cut so that a line of text touches some of its borders, or all of them."""
+    """The picture cut so that a line of text is near some of its borders, or all of them."""
     lines = truth.line[truth.kind != IGNORE]
     if len(lines) == 0:
         return pixels, truth
     corners = truth.quads[truth.line == rng.choice(lines)].reshape(-1, 2)
     whole = np.array([0, 0, *pixels.shape[1::-1]])
     # Photographed words' boxes are a little roomy, so the cut may go inside them.
-    inward = np.ptp(corners, axis=0).min() * rng.uniform(-0.03, 0.1, 4) * (1, 1, -1, -1)
+    inward = rng.uniform(rng.choice([-0.03, -0.8]), 0.1, 4) * (1, 1, -1, -1)
+    inward *= np.ptp(corners, axis=0).min()
     tight = np.clip(
         np.rint(np.append(corners.min(axis=0), corners.max(axis=0)) + inward),
         0,
@@ -75,6 +76,9 @@ def worse_camera(rng: np.random.Generator, pixels: np.ndarray) -> bytes:
     """The picture as a JPEG file, with other colours and tones, and at times blur and noise."""
     if rng.random() < 0.3:
         pixels = np.ascontiguousarray(pixels[:, :, rng.permutation(3)])
+    if rng.random() < 0.15:  # bloom, or its opposite: strokes grow or shrink by a pixel
+        spread = cv2.dilate if rng.random() < 0.5 else cv2.erode
+        pixels = cv2.addWeighted(pixels, 0.5, spread(pixels, np.ones((3, 3), np.uint8)), 0.5, 0)
     if rng.random() < 0.2:
         pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.4, 1.1))
     elif rng.random() < 0.15:

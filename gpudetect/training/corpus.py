@@ -23,8 +23,8 @@ Progress = Callable[[str, int, int], None]
 """Told what is being done, how much of it is finished, and how much there is."""
 
 _CHUNK = 16
-_SHARE_PAINTED = 0.6
-_SHARE_CUT = 0.15
+_SHARE_PAINTED = 0.7
+_SHARE_CUT = 0.2
 
 
 class Picture(NamedTuple):
@@ -86,7 +86,7 @@ def _vary(fonts: tuple[Path, ...], rng: np.random.Generator, photograph: Picture
         pixels = np.repeat(pixels[:, :, None], 3, axis=2)
     pixels, truth = another_view(rng, pixels, photograph.truth)
     if fonts and rng.random() < _SHARE_PAINTED:
-        truth = paint(rng, pixels, truth, fonts_under(fonts), int(rng.integers(2, 9)))[0]
+        truth = paint(rng, pixels, truth, fonts_under(fonts), int(rng.integers(3, 11)))[0]
     if rng.random() < _SHARE_CUT:
         pixels, truth = cut_at_text(rng, pixels, truth)
     return Picture(worse_camera(rng, pixels), truth)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +16,7 @@ EM = 48
 _SUFFIXES = {".ttf", ".otf", ".ttc"}
 _NOT_LETTERS = ("symbol", "dingbat", "d050000l", "math", "emoji")
 _UNASSIGNED = "\U000e0fff"
+_PRIVATE_USE = range(0xE000, 0xF300)
 
 Font = ImageFont.FreeTypeFont
 
@@ -35,12 +36,15 @@ class Fonts:
 
     latin: list[list[Font]]
     ideographic: list[list[Font]]
+    icons: list[np.ndarray] = field(default_factory=list)
+    """The pictograms of icon fonts, which are drawn as what is not text."""
 
     @classmethod
     def find(cls, folders: Iterable[Path]) -> Fonts:
         """The fonts under these folders."""
         latin: dict[str | None, list[Font]] = {}
         ideographic: dict[str | None, list[Font]] = {}
+        icons: list[np.ndarray] = []
         for path in sorted(path for folder in folders for path in folder.rglob("*")):
             if path.suffix.lower() not in _SUFFIXES or any(
                 w in path.name.lower() for w in _NOT_LETTERS
@@ -50,12 +54,15 @@ class Fonts:
                 font = ImageFont.truetype(path, EM, layout_engine=ImageFont.Layout.BASIC)
             except OSError as error:
                 raise ValueError(f"{path}: not a usable font ({error})") from error
+            if "icon" in path.name.lower():
+                icons += [glyph(font, c).ink for c in map(chr, _PRIVATE_USE) if has(font, c)]
+                continue
             for families, needed in ((latin, "Ag4"), (ideographic, "们路の")):
-                if all(_has(font, character) for character in needed):
+                if all(has(font, character) for character in needed):
                     families.setdefault(font.getname()[0], []).append(font)
         if not latin:
             raise ValueError(f"no font with Latin letters under {', '.join(map(str, folders))}")
-        return cls(list(latin.values()), list(ideographic.values()))
+        return cls(list(latin.values()), list(ideographic.values()), icons)
 
     def pick(self, rng: np.random.Generator, *, ideographic: bool) -> Font:
         """A font at random, seldom a slanted or hairline one."""
@@ -79,6 +86,8 @@ def glyph(font: Font, character: str) -> Glyph:
     return Glyph(ink, box[0] - EM, box[1] - 2 * EM, font.getlength(character))
 
 
-def _has(font: Font, character: str) -> bool:
+@lru_cache(maxsize=30_000)
+def has(font: Font, character: str) -> bool:
+    """Whether the font draws this character, and not a stand-in for it."""
     ink = glyph(font, character).ink
     return bool(ink.any()) and not np.array_equal(ink, glyph(font, _UNASSIGNED).ink)

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
 from gpudetect.training.synthetic.fonts import EM
 
 
-def lookalike(rng: np.random.Generator) -> np.ndarray:
+def lookalike(rng: np.random.Generator, icons: Sequence[np.ndarray]) -> np.ndarray:
     """(H, W) uint8 coverage, with features about `EM` high."""
-    sheet = (_bars, _grid, _grid, _symbols)[rng.integers(4)](rng)
+    if len(icons) and rng.random() < 0.4:
+        sheet = _pictograms(rng, icons)
+    else:
+        sheet = (_bars, _grid, _grid, _symbols)[rng.integers(4)](rng)
     return np.pad(sheet, int(EM * rng.uniform(0.1, 0.6)))
 
 
@@ -44,6 +49,16 @@ def _symbols(rng: np.random.Generator) -> np.ndarray:
     """One to three unrelated symbols."""
     widths = (EM * rng.uniform(0.7, 1.6, rng.choice([1, 1, 2, 3]))).astype(int)
     return np.hstack([np.pad(_symbol(rng, EM, width), ((0, 0), (6, 6))) for width in widths])
+
+
+def _pictograms(rng: np.random.Generator, icons: Sequence[np.ndarray]) -> np.ndarray:
+    """A few icons in a row, as on a sign."""
+    row = []
+    for index in rng.integers(len(icons), size=rng.choice([1, 1, 2, 3])):
+        height, width = icons[index].shape
+        icon = cv2.resize(icons[index], (int(np.clip(EM * width / height, 8, 2 * EM)), EM))
+        row.append(np.pad(icon, ((0, 0), (0, int(rng.integers(6, 30))))))
+    return np.hstack(row)
 
 
 def _window(rng: np.random.Generator, height: int, width: int) -> np.ndarray:

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from gpudetect.planes import CHANNELS
+from gpudetect.training.synthetic import weathering
 from gpudetect.training.synthetic.fonts import EM, Fonts
 from gpudetect.training.synthetic.lookalikes import lookalike
 from gpudetect.training.synthetic.typesetting import Block, typeset
@@ -13,7 +14,7 @@ from gpudetect.training.truth import Truth
 
 _LUMA = np.array(CHANNELS["grey"].weights) / 256
 _PLACES_TRIED = 6
-_SHARE_OF_LOOKALIKES = 0.3
+_SHARE_OF_LOOKALIKES = 0.27
 
 
 def paint(
@@ -27,8 +28,14 @@ def paint(
     taken = [(*quad.min(axis=0), *quad.max(axis=0)) for quad in truth.quads]
     for _ in range(blocks):
         is_text = rng.random() >= _SHARE_OF_LOOKALIKES
-        block = typeset(rng, fonts) if is_text else Block(lookalike(rng), Truth.blank(), EM, 8)
-        height = block.smallest + rng.lognormal(np.log(15), 0.9)
+        block = (
+            typeset(rng, fonts)
+            if is_text
+            else Block(lookalike(rng, fonts.icons), Truth.blank(), EM, 8)
+        )
+        height = block.smallest + rng.lognormal(
+            np.log(15 if len(block.truth.characters) > 4 else 25), 0.9
+        )
         homography, size = _perspective(rng, block, height)
         if (place := _free_place(rng, size, pixels.shape[1::-1], taken)) is None:
             continue
@@ -46,10 +53,10 @@ def _perspective(
     """A view of the sheet in which its lines have about this height, and the view's size."""
     rows, columns = block.ink.shape
     angle = rng.choice(
-        [rng.normal(0, 0.04), rng.normal(0, 0.25), rng.uniform(-1.6, 1.6)], p=[0.55, 0.3, 0.15]
+        [rng.normal(0, 0.04), rng.normal(0, 0.25), rng.uniform(-1.6, 1.6)], p=[0.58, 0.3, 0.12]
     )
     scale = height / block.height
-    squeeze, shear = np.exp(rng.uniform(-0.55, 0.2)), rng.normal(0, 0.1)
+    squeeze, shear = np.exp(rng.uniform(-0.65, 0.25)), rng.normal(0, 0.1)
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     homography = np.eye(3)
     homography[:2, :2] = scale * turn @ [[squeeze, shear], [0, 1]]
@@ -101,7 +108,9 @@ def _apply(
         painted = ground.astype(np.float32) + (scene - mean.astype(np.float32)) * rng.uniform(
             0, 0.12
         )
-    sheet = block.ink
+    if on_sign and rng.random() < 0.25:
+        painted = painted + rng.uniform(2, 14) * weathering.mottle(rng, window.shape, height)
+    sheet = weathering.worn(rng, block.ink) if height > 16 else block.ink
     if on_sign and rng.random() < 0.3:
         sheet = sheet.copy()
         cv2.rectangle(sheet, (3, 3), (sheet.shape[1] - 4, sheet.shape[0] - 4), 255, 2)
@@ -110,8 +119,9 @@ def _apply(
         anchor = (0, 0) if rng.random() < 0.5 else (-1, -1)  # a shadow, or an outline
         rim = view(cv2.dilate(block.ink, np.ones((reach, reach), np.uint8), anchor=anchor))
         painted = painted + (_legible_on(rng, colour, 40) - painted) * rim
-    light = cv2.resize(rng.normal(1, 0.07, (3, 4)).astype(np.float32), window.shape[1::-1])
-    painted = (painted + (colour - painted) * view(sheet)) * (light[:, :, None] if on_sign else 1)
+    coverage = view(sheet)
+    painted = painted + (colour - painted) * coverage * weathering.fading(rng, window.shape, height)
+    painted = weathering.lit(rng, painted, coverage, height)
     if rng.random() < 0.6:
         sigma = 0.3 + rng.uniform(0, 0.09) * min(height, 30)
         blurs = sigma * rng.uniform(0.6, 1.2, 2)

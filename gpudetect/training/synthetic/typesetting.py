@@ -9,7 +9,7 @@ import numpy as np
 
 from gpudetect.geometry import HEIGHT
 from gpudetect.training.synthetic import wording
-from gpudetect.training.synthetic.fonts import EM, Font, Fonts, glyph
+from gpudetect.training.synthetic.fonts import EM, Font, Fonts, glyph, has
 from gpudetect.training.truth import DRAWN, Truth
 
 
@@ -32,32 +32,56 @@ class _Placed(NamedTuple):
     word: int
 
 
+_STYLES = {"words": 0.5, "ideographs": 0.14, "code": 0.2, "label": 0.1, "lone": 0.08}
+_LINES = {"words": (1, 1, 2, 2, 3, 4, 5), "code": (1, 1, 2, 2, 3, 4), "lone": (1,)}
+_SMALLEST = {"ideographs": 14, "lone": 20, "label": 10}
+
+
 def typeset(rng: np.random.Generator, fonts: Fonts) -> Block:
-    """Lines of words, ideographs, codes, columns of stacked characters, or a lone character."""
-    shares = np.array([0.6, 0.2 * bool(fonts.ideographic), 0.16, 0.08])
-    style = rng.choice(["words", "ideographs", "code", "lone"], p=shares / shares.sum())
-    count = int(rng.choice([1, 1, 2, 2, 3, 5] if style == "words" else [1, 1, 2]))
-    if style == "words":
-        texts = wording.latin_lines(rng, count)
-    elif style == "lone":
-        texts = [wording.lone_character(rng)]
-    else:
-        texts = [
-            (wording.code if style == "code" else wording.ideographs)(rng) for _ in range(count)
-        ]
-    stacked = rng.random() < {"code": 0.35, "ideographs": 0.15}.get(style, 0)
+    """Lines of words, ideographs, codes or labels, columns of characters, or a lone character."""
+    shares = np.array(list(_STYLES.values()))
+    shares[1] *= bool(fonts.ideographic)
+    style = str(rng.choice(list(_STYLES), p=shares / shares.sum()))
+    texts = _texts(rng, style, int(rng.choice(_LINES.get(style, (1, 1, 2)))))
+    stacked = rng.random() < {"code": 0.27, "ideographs": 0.15}.get(style, 0)
     font = fonts.pick(rng, ideographic=style == "ideographs")
-    tracking = rng.choice([rng.normal(0, 0.03), rng.uniform(0, 0.25)], p=[0.75, 0.25]) * EM
+    spaced = rng.random() < (0.55 if style == "code" else 0.2)
+    tracking = EM * (rng.uniform(0.05, 0.3) if spaced else rng.normal(0, 0.03))
     if style == "ideographs":
-        tracking = abs(tracking) * rng.uniform(1, 3)
-    space = max(tracking, 0) + EM * rng.uniform(0.2, 1.1 if style == "code" else 0.5)
-    lines = [_set_line(text, font, tracking, space, stacked=stacked) for text in texts]
+        tracking = abs(tracking) * rng.uniform(1, 2.5)
+    elif style == "code" and spaced and not stacked:
+        tracking *= rng.uniform(1, 1.8)
+    space = max(tracking, 0) + EM * rng.uniform(0.16, 1.1 if style == "code" else 0.45)
+    lines = []
+    for text in texts[:2] if stacked else texts:
+        size = 1.0
+        if style == "words" and lines and rng.random() < 0.3:  # a title and its small print
+            font, size = fonts.pick(rng, ideographic=False), float(np.exp(rng.uniform(-0.7, 0.7)))
+        lines.append(_resized(_set_line(text, font, tracking, space, stacked=stacked), size))
     if style == "ideographs" and not stacked and rng.random() < 0.4:
         latin = fonts.pick(rng, ideographic=False)
-        lines.append(_set_line(wording.latin_lines(rng, 1)[0], latin, 0, 0.3 * EM, stacked=False))
-    smallest = {"ideographs": 14, "lone": 24}.get(style, 8)
+        line = _set_line(wording.latin_lines(rng, 1)[0], latin, 0, 0.3 * EM, stacked=False)
+        lines.append(_resized(line, rng.uniform(0.6, 1)))
     sheet, truth = _compose(rng, lines, stacked=stacked)
-    return Block(sheet, truth, float(np.median(truth.rects[:, HEIGHT])), smallest)
+    return Block(sheet, truth, float(np.median(truth.rects[:, HEIGHT])), _SMALLEST.get(style, 8))
+
+
+def _texts(rng: np.random.Generator, style: str, count: int) -> list[str]:
+    if style in ("lone", "ideographs"):
+        one = wording.lone_character if style == "lone" else wording.ideographs
+        return [one(rng) for _ in range(count)]
+    several = {"words": wording.latin_lines, "code": wording.codes, "label": wording.labels}
+    return several[style](rng, count)
+
+
+def _resized(line: list[_Placed], size: float) -> list[_Placed]:
+    if size == 1:
+        return line
+    shapes = [np.maximum(np.rint(np.multiply(g.ink.shape[::-1], size)), 1) for g in line]
+    return [
+        _Placed(cv2.resize(g.ink, shape.astype(int)), round(g.x * size), round(g.y * size), g.word)
+        for g, shape in zip(line, shapes, strict=True)
+    ]
 
 
 def _set_line(
@@ -68,7 +92,7 @@ def _set_line(
         if character == " ":
             pen, word = pen + space, word + 1
             continue
-        shape = glyph(font, character)
+        shape = glyph(font, character if has(font, character) else "4")
         height, width = shape.ink.shape
         if stacked:
             placed.append(_Placed(shape.ink, -width // 2, round(pen), word))
@@ -84,7 +108,9 @@ def _compose(
 ) -> tuple[np.ndarray, Truth]:
     """Put the lines under one another, or columns side by side, and draw them."""
     along, across = (1, 0) if stacked else (0, 1)
-    alignment, leading = rng.choice([0, 0.5]), EM * rng.uniform(0.12, 0.7) * (1 + stacked)
+    # Columns stand well apart: characters in a close grid are read in rows.
+    leading = EM * (rng.uniform(0.8, 1.6) if stacked else rng.uniform(0.08, 0.7))
+    alignment = rng.choice([0, 0, 0.5, 0.5, 1])
     line_boxes, pen = [], 0.0
     for line in lines:
         boxes = np.array([(g.x, g.y, g.x + g.ink.shape[1], g.y + g.ink.shape[0]) for g in line])

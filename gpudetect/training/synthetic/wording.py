@@ -10,6 +10,11 @@ import numpy as np
 _CONSONANTS = "bbcccdddffgghhhjkkllllmmmnnnnnpppqrrrrrsssssttttttvwwxyyz"
 _VOWELS = "aaaeeeeiiiooou"
 _LENGTHS = (1, 2, 2, 3, 3, 3, 4, 4, 4, 5, 5, 5, 6, 6, 7, 7, 8, 9, 10, 12)
+_CODES = (
+    "AAAA 999999 9", "AAAA", "999999", "9999999", "99A9", "AAA-9999", "AA99 AAA", "9AAA999",
+    "AA 999 AA", "999 9999", "AAA", "9999", "A999", "99.999 AA",
+)  # fmt: skip
+_LABELS = ("99", "99", "99", "999", "A9", "9A", "AA", "99a", "£99", "$9", "9.9", "99%", "Aa", "aa")
 
 
 def latin_lines(rng: np.random.Generator, count: int) -> list[str]:
@@ -19,11 +24,14 @@ def latin_lines(rng: np.random.Generator, count: int) -> list[str]:
     return [" ".join(case(_word(rng)) for _ in range(length)) for length in lengths]
 
 
-def code(rng: np.random.Generator) -> str:
-    """A registration, or a container's owner, serial number and check digit."""
-    patterns = "AAAA 999999 9", "99A9", "AAA-9999", "AA99 AAA", "9AAA999", "AA 999 AA", "999 9999"
-    alphabets = {"A": string.ascii_uppercase, "9": string.digits}
-    return "".join(_pick(rng, alphabets.get(mark, mark)) for mark in _pick(rng, patterns))
+def codes(rng: np.random.Generator, count: int) -> list[str]:
+    """Registrations, serial numbers and the like."""
+    return [_filled(rng, _pick(rng, _CODES)) for _ in range(count)]
+
+
+def labels(rng: np.random.Generator, count: int) -> list[str]:
+    """Prices, house numbers and other texts of two to four characters."""
+    return [_filled(rng, _pick(rng, _LABELS)) for _ in range(count)]
 
 
 def lone_character(rng: np.random.Generator) -> str:
@@ -40,7 +48,14 @@ def ideographs(rng: np.random.Generator) -> str:
     )
 
 
+def _filled(rng: np.random.Generator, pattern: str) -> str:
+    alphabets = {"A": string.ascii_uppercase, "a": string.ascii_lowercase, "9": string.digits}
+    return "".join(_pick(rng, alphabets.get(mark, mark)) for mark in pattern)
+
+
 def _word(rng: np.random.Generator) -> str:
+    if rng.random() < 0.03:
+        return _pick(rng, ("&", f"www.{_word(rng)}.com", f"{_word(rng)}'s", f"{_word(rng)}-up"))
     length = int(rng.choice(_LENGTHS))
     if rng.random() < 0.1:
         digits = "".join(_pick(rng, string.digits) for _ in range(min(length, 6)))
