@@ -12,8 +12,18 @@ if TYPE_CHECKING:
     from gpudetect.detector import Detector
     from gpudetect.io import ImageError
     from gpudetect.model import ModelError
+    from gpudetect.redaction.api import redact, redact_image
 
-__all__ = ["BackendError", "Detections", "Detector", "ImageError", "ModelError", "batch"]
+__all__ = [
+    "BackendError",
+    "Detections",
+    "Detector",
+    "ImageError",
+    "ModelError",
+    "batch",
+    "redact",
+    "redact_image",
+]
 
 _HOMES = {
     "BackendError": "backend",
@@ -22,6 +32,8 @@ _HOMES = {
     "ImageError": "io",
     "ModelError": "model",
     "batch": "archives.run",
+    "redact": "redaction.api",
+    "redact_image": "redaction.api",
 }
 
 

@@ -36,6 +36,20 @@ class Detections:
     height: int
     level: Level = "line"
     ink: Ink = field(default_factory=Ink.empty, repr=False)
+    source: str | None = None
+    """From `Detector.stream`: the file, camera or URL, without any password."""
+    page: int | None = None
+    """Counted from 1, in a TIFF of several pages."""
+    frame: int | None = None
+    """Counted from 0 in a video, with the frames that were skipped or dropped."""
+    time: float | None = None
+    """Seconds from the start of a video."""
+    tracks: np.ndarray | None = None
+    """(N,) int64 in a video: an id that the same text keeps from frame to frame of its source."""
+    dropped: int | None = None
+    """From a live source: how many frames were dropped since the one before this."""
+    image: np.ndarray | None = field(default=None, repr=False)
+    """The upright RGB picture, if `Detector.stream` was asked for ``images``."""
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -48,6 +62,7 @@ class Detections:
             scores=self.scores[rows],
             ids=self.ids[rows],
             parents=self.parents[rows],
+            tracks=None if self.tracks is None else self.tracks[rows],
         )
 
     def _repr_html_(self) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,6 +23,7 @@ from gpudetect.trace import Trace, trace
 if TYPE_CHECKING:
     from gpudetect.backend.protocol import Backend
     from gpudetect.io import ImageLike
+    from gpudetect.video.sources import Streamable
 
 Roi = tuple[int, int, int, int]
 
@@ -113,6 +114,28 @@ class Detector:
         """The lines, words and characters of one image, linked by their ``parents``."""
         (found,) = self._detect([image], channels, roi)
         return found
+
+    def stream(
+        self,
+        source: Streamable,
+        *,
+        level: Level = "line",
+        channels: str = "rgb",
+        roi: Roi | None = None,
+        stride: int = 1,
+        reconnect: float = np.inf,
+        images: bool = False,
+    ) -> Generator[Detections, None, None]:
+        """The text in each frame of a video, camera, URL, folder or iterable, or of several.
+
+        See `gpudetect.video.stream.Stream` for the options. A source that fails does not stop the
+        others: its error is raised when they have ended.
+        """
+        from gpudetect.video.sources import resolve
+        from gpudetect.video.stream import Stream
+
+        inputs = resolve(source, channels=channels)
+        return Stream(self, inputs, level, roi, stride, reconnect, images).detections()
 
     def trace(self, image: ImageLike, *, channels: str = "rgb") -> Trace:
         """What each stage kept and dropped in one image."""

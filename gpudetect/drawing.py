@@ -26,10 +26,13 @@ _TILE = 2048
 
 
 def draw(found: Detections, image: ImageLike, *, channels: str = "rgb") -> np.ndarray:
-    """An RGB copy of the image with the boxes outlined."""
+    """An RGB copy of the image with the boxes outlined, and numbered if they have tracks."""
     canvas = _pixels(found, image, channels).copy()
     width = line_width(canvas)
     outline(canvas, _grown(found.quads, width + 1), GREEN, width)
+    if found.tracks is not None:
+        for track, quad in zip(found.tracks, found.quads, strict=True):
+            _label(canvas, str(track), quad[0] - (width + 1, 2 * width + 4), width)
     return canvas
 
 
@@ -52,6 +55,15 @@ def outline(canvas: np.ndarray, quads: np.ndarray, colour: Colour, width: int = 
 def line_width(canvas: np.ndarray) -> int:
     """A width of outline that still shows when the whole picture is fitted to a screen."""
     return max(round(float(np.sqrt(canvas.shape[0] * canvas.shape[1])) / 450), 1)
+
+
+def _label(canvas: np.ndarray, text: str, corner: np.ndarray, width: int) -> None:
+    """Write on a green tab whose bottom left is at ``corner``, or as near as the picture allows."""
+    font, scale = cv2.FONT_HERSHEY_SIMPLEX, 0.15 + 0.2 * width
+    (across, down), _ = cv2.getTextSize(text, font, scale, 1)
+    x, y = max(int(corner[0]), 0), max(int(corner[1]), down)
+    cv2.rectangle(canvas, (x, y - down), (x + across, y + width), GREEN, cv2.FILLED)
+    cv2.putText(canvas, text, (x, y), font, scale, (0, 0, 0), 1, cv2.LINE_AA)
 
 
 def _grown(quads: np.ndarray, pixels: int) -> np.ndarray:

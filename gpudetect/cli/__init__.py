@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import typer
 
-from gpudetect.cli import batch, binarize, demo, detect, evaluate, explain, info, train
+from gpudetect.cli import batch, binarize, demo, detect, evaluate, explain, info, redact, train
 from gpudetect.cli.console import one_line_errors
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo.demo,
     "detect": detect.detect,
     "batch": batch.batch,
+    "redact": redact.redact,
     "binarize": binarize.binarize,
     "explain": explain.explain,
     "eval": evaluate.evaluate,

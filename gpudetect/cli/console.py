@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import logging
+import signal
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from threading import Event
 from typing import TYPE_CHECKING, TypeVar
 
 import typer
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 INPUT_FAILED, BAD_USAGE = 1, 2
+SIGNALLED = 128
+"""With the number of the signal added, as a shell reports it."""
 
 
 def say(message: str) -> None:
@@ -33,14 +37,14 @@ def progress(items: Iterable[T], total: int, label: str, *, shown: bool = True) 
     if not (shown and total > 1 and sys.stderr.isatty()):
         yield from items
         return
-    with _bar() as bar:
+    with new_bar() as bar:
         yield from bar.track(items, total, description=label)
 
 
 @contextmanager
 def steps() -> Iterator[Callable[[str, int, int], None]]:
     """Progress through a long job's steps: a bar for the current one, and a line as each ends."""
-    with _bar() as bar:
+    with new_bar() as bar:
         task = bar.add_task("starting")
 
         def report(step: str, done: int, total: int) -> None:
@@ -52,13 +56,37 @@ def steps() -> Iterator[Callable[[str, int, int], None]]:
         yield report
 
 
-def _bar() -> Progress:
+def new_bar(*extra: str) -> Progress:
+    """A progress bar, with ``extra`` columns in Rich's template language."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    columns = *Progress.get_default_columns(), *(extra or [MofNCompleteColumn()])
     console = Console(stderr=True, soft_wrap=True)
     return Progress(*columns, console=console, transient=True, redirect_stdout=False)
+
+
+@contextmanager
+def stopping(stop: Event) -> Iterator[list[int]]:
+    """Let Ctrl-C or SIGTERM set ``stop``, and note the signal. A second one acts as usual."""
+    received: list[int] = []
+    # A signal that is ignored, as Ctrl-C is in a shell's background job, stays so.
+    numbers = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) != signal.SIG_IGN]
+
+    def restore() -> None:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+    def handle(number: int, _frame: object) -> None:
+        restore()
+        received.append(number)
+        stop.set()
+
+    before = {number: signal.signal(number, handle) for number in numbers}
+    try:
+        yield received
+    finally:
+        restore()
 
 
 class _Messages(logging.Handler):

@@ -2,34 +2,35 @@
 
 from __future__ import annotations
 
+import os
 import sys
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from contextlib import closing
-from dataclasses import dataclass
-from functools import partial
+from math import inf
 from pathlib import Path
-from typing import Annotated, get_args
+from typing import TYPE_CHECKING, Annotated, get_args
 
-import numpy as np
 import typer
 from typer import Argument, Option
 
 from gpudetect.cli import options
-from gpudetect.cli.console import INPUT_FAILED, progress, say
-from gpudetect.cli.threads import ordered_map
-from gpudetect.detections import Detections, Level
-from gpudetect.io import ImageError, read_pages
-from gpudetect.io.errors import OutputError
-from gpudetect.io.listing import Source, list_images
-from gpudetect.io.names import output_stems, page_stem
-from gpudetect.io.outputs import Outputs
+from gpudetect.cli.console import INPUT_FAILED, SIGNALLED, say, stopping
+from gpudetect.cli.meter import Meter, meter
+from gpudetect.cli.saving import Saver
+from gpudetect.detections import Level
+from gpudetect.io.names import frame_stem, output_stems, page_stem
 from gpudetect.io.writers import Failure, Format, Outcome, Result, write
+from gpudetect.video.pictures import Ended
+from gpudetect.video.sources import resolve
+
+if TYPE_CHECKING:
+    from gpudetect.video.stream import Stream
 
 
 def detect(
     sources: Annotated[
-        list[Path],
-        Argument(metavar="SOURCE...", help="Image files, and folders of them.", readable=False),
+        list[str],
+        Argument(metavar="SOURCE...", help="Images, videos, folders, URLs and cameras' numbers."),
     ],
     model: options.Model = None,
     backend: options.Backend = "auto",
@@ -50,73 +51,70 @@ def detect(
         Option("--output", "-o", help="A file instead of stdout; for icdar and yolo, a folder."),
     ] = None,
     draw: Annotated[
-        Path | None, Option(metavar="DIR", help="Save each image here with its boxes outlined.")
+        Path | None, Option(metavar="DIR", help="Save each image or video here with its boxes.")
     ] = None,
     crops: Annotated[
         Path | None, Option(metavar="DIR", help="Save each box here, cut out and straightened.")
     ] = None,
+    tracks: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Save a record for each track. --crops then saves one each."),
+    ] = None,
+    stride: Annotated[int, Option(metavar="N", help="Take every Nth frame of a video.")] = 1,
+    reconnect: Annotated[
+        float, Option(metavar="SECONDS", help="How long to wait for a live source that breaks.")
+    ] = inf,
 ) -> None:
-    """Find the text in images, and print or save its boxes."""
+    """Find the text in images, videos and live streams, and print or save its boxes."""
+    from gpudetect.video.stream import Stream
+
     if roi and (roi[0] >= roi[2] or roi[1] >= roi[3]):
         raise ValueError(f"--roi must be left, top, right and bottom, not {roi}")
     output = None if output in (Path("-"), Path("/dev/stdout")) else output
+    if tracks and os.path.realpath(tracks) == os.path.realpath(output or "/dev/stdout"):
+        raise ValueError("--tracks and --output must be different files")
     folders = [folder for folder in (draw, crops) if folder]
-    files = list(list_images(sources, skip=folders))
-    outputs = options.outputs_sparing([file.path for file in files], model)
+    inputs = resolve(sources, skip=folders)
+    files = [origin.location for origin in inputs if not origin.may_be_live]
+    outputs = options.outputs_sparing(files, model)
     detector = options.open_detector(model, backend, threshold, gamma, heights)
-    for folder in folders:
-        outputs.folder(folder)
-    job = _Job(partial(detector, level=level, roi=roi), outputs, draw, crops)
-    failures = []
-
-    def outcomes() -> Generator[Outcome, None, None]:
-        with closing(ordered_map(job, zip(files, output_stems(files), strict=True))) as done:
-            shown = output is not None or not sys.stdout.isatty()
-            for of_file in progress(done, len(files), "Detecting", shown=shown):
-                for outcome in of_file:
-                    if isinstance(outcome, Failure):
-                        failures.append(outcome)
-                        say(f"{outcome.source}: {outcome.error}")
-                    yield outcome
-
-    with closing(outcomes()) as stream:
-        write(stream, form, output, outputs)
+    stream = Stream(detector, inputs, level, roi, stride, reconnect, bool(folders or tracks))
+    video = any(origin.kind != "image" for origin in inputs)
+    failures: list[Failure] = []
+    with (
+        stopping(stream.stop) as signals,
+        Saver(outputs, draw, crops, tracks) as saver,
+        meter("Detecting", inputs, shown=output is not None or not sys.stdout.isatty()) as progress,
+        closing(_outcomes(stream, saver, progress, failures)) as outcomes,
+    ):
+        write(outcomes, form, output, outputs, video=video)
+    if signals:
+        raise typer.Exit(SIGNALLED + signals[0])
     if failures:
         raise typer.Exit(INPUT_FAILED)
 
 
-@dataclass(frozen=True)
-class _Job:
-    """Everything that is done for one file."""
-
-    detect: Callable[[np.ndarray], Detections]
-    outputs: Outputs
-    draw: Path | None
-    crops: Path | None
-
-    def __call__(self, task: tuple[Source, Path]) -> list[Outcome]:
-        path, stem = task[0].path, task[1]
-        outcomes: list[Outcome] = []
-        try:
-            for frame, page in read_pages(path):
-                result = Result(str(path), page_stem(stem, page), self.detect(frame.pixels), page)
-                outcomes.append(result)
-                self._save_pictures(result, frame.pixels)
-        except OutputError:
-            raise
-        except (ValueError, MemoryError) as error:
-            outcomes.append(Failure(str(path), _cause(error, path)))
-        return outcomes
-
-    def _save_pictures(self, result: Result, pixels: np.ndarray) -> None:
-        if self.draw:
-            self.outputs.picture(self.draw / f"{result.stem}_boxes.png", result.found.draw(pixels))
-        if self.crops:
-            for index, crop in enumerate(result.found.crops(pixels)):
-                self.outputs.picture(self.crops / f"{result.stem}_{index:04}.png", crop)
-
-
-def _cause(error: Exception, path: Path) -> str:
-    if isinstance(error, ImageError) and isinstance(error.__cause__, IsADirectoryError):
-        return "no images in this folder"
-    return str(error).removeprefix(f"{path}: ") or "not enough memory"
+def _outcomes(
+    stream: Stream, saver: Saver, progress: Meter, failures: list[Failure]
+) -> Generator[Outcome, None, None]:
+    """The stream for the writers, saving and reporting on the way."""
+    stems = output_stems([origin.file for origin in stream.inputs])
+    stem_of = dict(zip(stream.inputs, stems, strict=True))
+    with closing(stream.events()) as events:
+        for event in events:
+            if isinstance(event, Ended):
+                origin = event.origin
+                saver.end(origin, stem_of[origin])
+                if summary := progress.end(origin):
+                    say(f"{origin.name}: {summary}")
+                if event.error:
+                    say(str(event.error))
+                    failures.append(Failure(origin.name, event.cause))
+                    yield failures[-1]
+                continue
+            found, origin = event.found, event.picture.origin
+            stem = frame_stem(page_stem(stem_of[origin], found.page), found.frame)
+            yield Result(origin.name, stem, found, found.page)
+            saver.add(event, stem_of[origin], stem)
+            if found.frame is not None:
+                progress.frame(origin, event.picture.share, found.dropped)

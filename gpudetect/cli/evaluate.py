@@ -13,9 +13,9 @@ from typer import Argument, Option
 
 from gpudetect.cli import options
 from gpudetect.cli.console import INPUT_FAILED, progress, say
-from gpudetect.cli.threads import ordered_map
 from gpudetect.io import ImageError
 from gpudetect.io.outputs import Outputs
+from gpudetect.threads import ordered_map
 
 if TYPE_CHECKING:
     from gpudetect.detector import Detector

@@ -34,6 +34,11 @@ def pillow_frame(image: Image.Image) -> Frame:
 
 def decode_page(image: Image.Image, file: BinaryIO) -> Frame:
     """The current page of an image that `open_image` opened from ``file``."""
+    return plain_frame(np, page_pixels(image, file))
+
+
+def page_pixels(image: Image.Image, file: BinaryIO) -> np.ndarray:
+    """That page upright, with its alpha channel and, if it is grey, its depth."""
     admit(image)
     low_bytes = _low_byte_tiles(image)
     pixels = _pixels(image)
@@ -43,7 +48,7 @@ def decode_page(image: Image.Image, file: BinaryIO) -> Frame:
         admit(again)
         again.tile = low_bytes  # type: ignore[attr-defined]
         pixels = pixels.astype(np.uint16) << 8 | _pixels(again)
-    return plain_frame(np, pixels)
+    return pixels
 
 
 def upright_size(image: Image.Image) -> tuple[int, int]:

@@ -76,8 +76,8 @@ def load_rgb(image: ImageLike, channels: str = "rgb") -> np.ndarray:
 
 def read_pages(source: File) -> Iterator[Page]:
     """Every page of a TIFF, or the one picture of any other file, decoded as it is asked for."""
-    with _opened(source) as (image, file):
-        pages = _tiff_pages(image) if image.format == "TIFF" else [image.tell()]
+    with opened(source) as (image, file):
+        pages = tiff_pages(image) if image.format == "TIFF" else [image.tell()]
         for number, index in enumerate(pages, 1):
             image.seek(index)
             yield Page(decode_page(image, file), number if len(pages) > 1 else None)
@@ -85,12 +85,12 @@ def read_pages(source: File) -> Iterator[Page]:
 
 def image_size(source: File) -> tuple[int, int]:
     """The upright width and height. Only a PNG, whose EXIF may come last, is decoded for it."""
-    with _opened(source) as (image, _):
+    with opened(source) as (image, _):
         admit(image)
         return upright_size(image)
 
 
-def _tiff_pages(image: Image.Image) -> list[int]:
+def tiff_pages(image: Image.Image) -> list[int]:
     """The pictures that are pages, and not thumbnails or reduced copies of one."""
     return [
         index
@@ -104,7 +104,8 @@ def _name(source: File) -> str:
 
 
 @contextmanager
-def _opened(source: File) -> Iterator[tuple[Image.Image, BinaryIO]]:
+def opened(source: File) -> Iterator[tuple[Image.Image, BinaryIO]]:
+    """The image, not yet decoded, and its file. Any error in the block is blamed on it."""
     with (
         _blamed_on(_name(source)),
         Path(source).open("rb")

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 _IMAGE_SUFFIX = re.compile(
     r"\.(avif|bmp|gif|hei[cf]|hif|jfif|jp2|jpe?g|jpe|mpo|p[bgnp]m|png|tiff?|webp)", re.IGNORECASE
+)
+_VIDEO_SUFFIX = re.compile(
+    r"\.(3g[p2]|asf|avi|dav|dv|flv|h?26[45]|hevc|ivf|m2?ts|m[24]v|mjpe?g|mkv|mov|mp4|mpe?g|mxf|ogv"
+    r"|ts|vob|webm|wmv|y4m)",
+    re.IGNORECASE,
 )
 
 
@@ -54,17 +59,33 @@ def is_image_name(path: Path) -> bool:
     return bool(_IMAGE_SUFFIX.fullmatch(path.suffix))
 
 
-def list_images(paths: Iterable[Path], skip: Collection[Path] = ()) -> Iterator[Source]:
-    """Each named file, whatever its suffix, and the images in each named folder.
+def is_video_name(path: Path) -> bool:
+    """Whether the suffix is that of a video format."""
+    return bool(_VIDEO_SUFFIX.fullmatch(path.suffix))
+
+
+def is_media_name(path: Path) -> bool:
+    """Whether the suffix is that of an image or a video."""
+    return is_image_name(path) or is_video_name(path)
+
+
+def list_images(
+    paths: Iterable[Path],
+    skip: Collection[Path] = (),
+    wanted: Callable[[Path], bool] = is_image_name,
+) -> Iterator[Source]:
+    """Each named file, whatever its suffix, and the ``wanted`` files in each named folder.
 
     Subfolders in ``skip`` are left out: they hold the pictures that an earlier run wrote. A folder
     without images is given as it is, so that reading it fails.
     """
     for path in paths:
-        yield from _images_under(path, skip) or [Source(path, Path(path.name))]
+        yield from _images_under(path, skip, wanted) or [Source(path, Path(path.name))]
 
 
-def _images_under(folder: Path, skip: Collection[Path]) -> list[Source]:
+def _images_under(
+    folder: Path, skip: Collection[Path], wanted: Callable[[Path], bool]
+) -> list[Source]:
     if not os.path.isdir(folder):
         return []
     root = folder.resolve()
@@ -73,6 +94,6 @@ def _images_under(folder: Path, skip: Collection[Path]) -> list[Source]:
     return [
         source
         for source in sources
-        if is_image_name(source.path) or os.path.isdir(source.path)
+        if wanted(source.path) or os.path.isdir(source.path)
         if not any(map(source.name.is_relative_to, inner))
     ]

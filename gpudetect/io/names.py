@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpudetect.io.listing import Source
+from gpudetect.io.listing import Source, is_video_name
 
-_PAGE = re.compile(r"_p\d+$")
+_PAGE = re.compile(r"_(p|f|track)\d+$")
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 
@@ -22,6 +22,11 @@ def printable(text: str) -> str:
 def page_stem(stem: Path, page: int | None) -> Path:
     """The stem of one page of a file."""
     return stem if page is None else stem.with_name(f"{stem.name}_p{page}")
+
+
+def frame_stem(stem: Path, frame: int | None) -> Path:
+    """The stem of one frame of a video."""
+    return stem if frame is None else stem.with_name(f"{stem.name}_f{frame:06}")
 
 
 def output_stems(sources: Sequence[Source]) -> list[Path]:
@@ -41,14 +46,15 @@ def output_stems(sources: Sequence[Source]) -> list[Path]:
 
     taken: set[str] = set()
     paged: set[str] = set()
-    # Shortest first, so that a TIFF comes before any stem that looks like one of its pages.
+    # Shortest first, so that a TIFF or video comes before any stem like one of its pages.
     for index in sorted(range(len(stems)), key=lambda index: len(stems[index].name)):
         stem, number = stems[index], 1
         while (key := _key(stems[index])) in taken or _PAGE.sub("", key) in paged:
             number += 1
             stems[index] = stem.with_name(f"{stem.name}~{number}")
         taken.add(key)
-        if sources[index].path.suffix.lower() in (".tif", ".tiff"):
+        path = sources[index].path
+        if path.suffix.lower() in (".tif", ".tiff") or is_video_name(path):
             paged.add(key)
     return stems
 

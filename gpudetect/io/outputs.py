@@ -29,12 +29,16 @@ class Outputs:
     def __init__(self, inputs: Iterable[Path] = ()) -> None:
         self._inputs = set(map(_identity, inputs)) - {None}
 
+    def check(self, path: Path) -> None:
+        """Refuse a path that leads to an input."""
+        if _identity(Path(os.path.realpath(path))) in self._inputs:
+            raise OutputError(f"{path}: is an input, and will not be overwritten")
+
     @contextmanager
     def open(self, path: Path) -> Iterator[BinaryIO]:
         """A file that takes the place of ``path`` when the block ends without an error."""
+        self.check(path)
         target = Path(os.path.realpath(path))
-        if _identity(target) in self._inputs:
-            raise OutputError(f"{path}: is an input, and will not be overwritten")
         with _blamed_on(path):
             if path.exists() and not path.is_file():
                 # Devices and pipes can be written to, but must not be replaced.

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from gpudetect.cli.threads import ordered_map
+from gpudetect.threads import ordered_map
 
 
 def records(result):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Literal
@@ -17,7 +17,7 @@ __all__ = ["Failure", "Format", "Outcome", "Result", "write"]
 
 Format = Literal["jsonl", "icdar", "coco", "yolo", "yolo-obb", "csv", "hocr", "paddle"]
 
-_ONE_FILE = {
+_ONE_FILE: dict[str, Callable[[Iterable[Outcome]], Iterator[str]]] = {
     "jsonl": records.jsonl,
     "coco": records.coco,
     "paddle": records.paddle,
@@ -31,14 +31,23 @@ _FILE_AN_IMAGE = {
 }
 
 
-def write(outcomes: Iterable[Outcome], form: Format, path: Path | None, outputs: Outputs) -> None:
+def write(
+    outcomes: Iterable[Outcome],
+    form: Format,
+    path: Path | None,
+    outputs: Outputs,
+    *,
+    video: bool = False,
+) -> None:
     """Write outcomes as they come: to a file, a folder or, without a path, standard output.
 
-    The destination is checked before the first outcome is asked for.
+    The destination is checked before the first outcome is asked for. ``video`` says that some may
+    be frames, which a table must know for its header.
     """
     if form in _ONE_FILE:
+        texts = rows.table(outcomes, video=video) if form == "csv" else _ONE_FILE[form](outcomes)
         with outputs.open(path) if path else nullcontext(sys.stdout.buffer) as file:
-            for text in _ONE_FILE[form](outcomes):
+            for text in texts:
                 file.write(text.encode())
                 file.flush()
         return

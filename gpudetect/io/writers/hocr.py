@@ -38,6 +38,7 @@ def hocr(outcomes: Iterable[Outcome]) -> Iterator[str]:
         name = printable(result.source).replace("\\", "\\\\").replace('"', '\\"')
         title = f'image "{name}"; bbox 0 0 {found.width} {found.height}; ppageno {number}'
         title += f"; lpageno {result.page}" if result.page else ""
+        title += "" if found.frame is None else f"; x_frame {found.frame}"
         page = f'<div class="ocr_page" id="page_{number + 1}" title="{escape(title)}">\n'
         yield page + "".join(_spans(found)) + "</div>\n"
     yield "</body>\n</html>\n"

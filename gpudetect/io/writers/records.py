@@ -13,19 +13,20 @@ from gpudetect.io.writers.results import Failure, Outcome, rounded, successes, w
 
 
 def jsonl(outcomes: Iterable[Outcome]) -> Iterator[str]:
-    """A line for each image, page or failure."""
+    """A line for each image, page, frame or failure."""
     for outcome in outcomes:
         if isinstance(outcome, Failure):
             yield json.dumps(outcome._asdict()) + "\n"
             continue
         found = outcome.found
-        boxes = zip(rounded(found.quads, 2), rounded(found.scores, 4), strict=True)
+        quads, scores = rounded(found.quads, 2), rounded(found.scores, 4)
+        boxes = zip(quads, scores, outcome.track_fields, strict=True)
         record = {
             "source": outcome.source,
-            **outcome.page_field,
+            **outcome.place,
             "width": found.width,
             "height": found.height,
-            "detections": [{"quad": quad, "score": score} for quad, score in boxes],
+            "detections": [{"quad": quad, "score": score} | track for quad, score, track in boxes],
         }
         yield json.dumps(record) + "\n"
 
@@ -37,8 +38,9 @@ def coco(outcomes: Iterable[Outcome]) -> Iterator[str]:
     for number, result in enumerate(successes(outcomes), 1):
         found = result.found
         size = {"width": found.width, "height": found.height}
-        images.append({"id": number, "file_name": result.source, **result.page_field, **size})
-        for quad, score in zip(found.quads, rounded(found.scores, 4), strict=True):
+        images.append({"id": number, "file_name": result.source, **result.place, **size})
+        scores = rounded(found.scores, 4)
+        for quad, score, track in zip(found.quads, scores, result.track_fields, strict=True):
             (ax, ay), (bx, by) = quad[2] - quad[0], quad[3] - quad[1]
             annotations.append(
                 {
@@ -50,6 +52,7 @@ def coco(outcomes: Iterable[Outcome]) -> Iterator[str]:
                     "area": round(abs(float(ax * by - ay * bx)) / 2, 2),
                     "iscrowd": 0,
                     "score": score,
+                    **track,
                 }
             )
     dataset = {
@@ -64,11 +67,11 @@ def coco(outcomes: Iterable[Outcome]) -> Iterator[str]:
 def paddle(outcomes: Iterable[Outcome]) -> Iterator[str]:
     """For each image its name, a tab and its boxes, with empty transcriptions."""
     for result in successes(outcomes):
+        quads, scores = whole(result.found.quads), rounded(result.found.scores, 4)
         boxes = [
             {"transcription": "", "points": quad, "difficult": False, "score": score}
-            | result.page_field
-            for quad, score in zip(
-                whole(result.found.quads), rounded(result.found.scores, 4), strict=True
-            )
+            | result.place
+            | track
+            for quad, score, track in zip(quads, scores, result.track_fields, strict=True)
         ]
         yield f"{printable(result.source)}\t{json.dumps(boxes)}\n"

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Result(NamedTuple):
-    """The text found in one image, or in one page of it."""
+    """The text found in one image, page or frame."""
 
     source: str
     stem: Path
@@ -22,9 +22,19 @@ class Result(NamedTuple):
     page: int | None = None
 
     @property
-    def page_field(self) -> dict[str, int]:
-        """``page``, for a record, if the file has several."""
-        return {} if self.page is None else {"page": self.page}
+    def place(self) -> dict[str, float]:
+        """Where in its source the picture is, for a record: its page, or its frame and time."""
+        found = self.found
+        time = None if found.time is None else round(found.time, 6)
+        fields = {"page": self.page, "frame": found.frame, "time": time, "dropped": found.dropped}
+        return {key: value for key, value in fields.items() if value is not None}
+
+    @property
+    def track_fields(self) -> list[dict[str, int]]:
+        """For each box's record, its ``track`` if it has one."""
+        if self.found.tracks is None:
+            return [{}] * len(self.found)
+        return [{"track": track} for track in self.found.tracks.tolist()]
 
 
 class Failure(NamedTuple):

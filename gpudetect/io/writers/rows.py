@@ -16,12 +16,14 @@ if TYPE_CHECKING:
     from gpudetect.detections import Detections
 
 _HEADER = "source,page,width,height,score,x1,y1,x2,y2,x3,y3,x4,y4"
+_VIDEO_COLUMNS = "frame", "time", "track"
 _FORMULA_STARTS = ("=", "+", "-", "@", " ")
 
 
-def table(outcomes: Iterable[Outcome]) -> Iterator[str]:
+def table(outcomes: Iterable[Outcome], *, video: bool = False) -> Iterator[str]:
     """CSV with a header. A name that looks like a spreadsheet formula gets ``./`` in front."""
-    yield _HEADER + "\r\n"
+    extra = _VIDEO_COLUMNS if video else ()
+    yield ",".join([_HEADER, *extra]) + "\r\n"
     for result in successes(outcomes):
         found, name = result.found, printable(result.source)
         name = f"./{name}" if name.startswith(_FORMULA_STARTS) else name
@@ -29,7 +31,9 @@ def table(outcomes: Iterable[Outcome]) -> Iterator[str]:
         boxes = zip(rounded(found.scores, 4), rounded(found.quads.reshape(-1, 8), 2), strict=True)
         text = io.StringIO()
         writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerows([*image, score, *quad] for score, quad in boxes)
+        place = result.place
+        for (score, quad), track in zip(boxes, result.track_fields, strict=True):
+            writer.writerow([*image, score, *quad, *map((place | track).get, extra)])
         yield text.getvalue()
 
 

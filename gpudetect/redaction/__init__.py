@@ -1,0 +1,1 @@
+"""Making the text in images and videos unreadable."""

@@ -1,0 +1,54 @@
+"""Destroying what lies under masks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import cv2
+import numpy as np
+
+from gpudetect.redaction.masks import Mask
+from gpudetect.redaction.settings import Style
+
+CELL = 1.25
+"""The side of a mosaic's cell in text heights, so that each holds more than a character."""
+_LEAST_CELL = 8
+_SUBPIXEL_BITS = 4
+
+
+def cover(
+    pixels: np.ndarray,
+    masks: Iterable[Mask],
+    style: Style,
+    ink: float | Sequence[float] = 0,
+    scale: float = 1.0,
+) -> None:
+    """Overwrite the masked part of an (H, W) or (H, W, C) array of any type.
+
+    A blur is a mosaic made smooth, so it keeps no more than the mosaic does, and no filter can undo
+    it. ``ink`` is the value of a fill, and ``scale`` the array's size against the masks' picture.
+    """
+    limits = pixels.shape[1::-1]
+    # The coarsest come last, so that no finer mask shows more of what they hide.
+    for outline, height in sorted(masks, key=lambda mask: mask.height):
+        corners = outline * scale
+        left, top = np.clip(np.floor(corners.min(axis=0)), 0, limits).astype(int)
+        right, bottom = np.clip(np.ceil(corners.max(axis=0)), 0, limits).astype(int)
+        part = pixels[top:bottom, left:right]
+        if not part.size:
+            continue
+        inside = np.zeros(part.shape[:2], np.uint8)
+        points = np.rint((corners - (left, top) - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32)
+        cv2.fillConvexPoly(inside, points, 1, cv2.LINE_8, _SUBPIXEL_BITS)
+        cell = max(CELL * height, _LEAST_CELL) * scale
+        new = np.asarray(ink) if style == "fill" else _coarse(part, cell, style)
+        where = inside.view(bool).reshape(inside.shape + (1,) * (part.ndim - 2))
+        np.copyto(part, new, "unsafe", where)
+
+
+def _coarse(part: np.ndarray, cell: float, style: Style) -> np.ndarray:
+    height, width = part.shape[:2]
+    cells = max(int(width / cell), 1), max(int(height / cell), 1)
+    means = cv2.resize(part.astype(np.float32), cells, interpolation=cv2.INTER_AREA)
+    how = cv2.INTER_LINEAR if style == "blur" else cv2.INTER_NEAREST_EXACT
+    return cv2.resize(means, (width, height), interpolation=how).reshape(part.shape)

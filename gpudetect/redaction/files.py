@@ -1,0 +1,113 @@
+"""Redacting files and folders: where each output goes, and what became of it."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Callable, Generator, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from gpudetect.io import ImageError
+from gpudetect.io.errors import EncodingError, OutputError
+from gpudetect.io.listing import is_media_name, list_images
+from gpudetect.io.names import output_stems
+from gpudetect.io.outputs import Outputs
+from gpudetect.redaction.saving import FORMATS
+from gpudetect.redaction.stills import redacted_file
+from gpudetect.threads import ordered_map
+from gpudetect.video.formats import LAYOUTS
+from gpudetect.video.pictures import Ended
+from gpudetect.video.reading import require_pyav
+from gpudetect.video.sources import Input, resolve
+
+if TYPE_CHECKING:
+    from gpudetect.detector import Detector
+    from gpudetect.redaction.settings import Redaction
+
+log = logging.getLogger("gpudetect")
+
+Name = str | os.PathLike[str]
+
+
+class Task(NamedTuple):
+    """An input, and the path of its redacted copy."""
+
+    origin: Input
+    path: Path
+
+
+def plan(sources: Sequence[Name], output: Name) -> list[Task]:
+    """``output`` is a file if one file is named and it is no folder, and otherwise a folder."""
+    target = Path(output)
+    inputs = [origin for source in sources for origin in resolve(source, skip=[target])]
+    if live := [origin.name for origin in inputs if origin.may_be_live]:
+        raise ValueError(f"{live[0]}: only files and folders can be redacted: record it first")
+    folders = [Path(source) for source in sources if os.path.isdir(source)]
+    others = list_images(folders, [target], lambda path: not is_media_name(path))
+    if count := sum(not os.path.isdir(other.path) for other in others):
+        log.warning("left out, as neither images nor videos: %d files", count)
+
+    named_folder = os.path.isdir(target) or os.fspath(output).endswith(("/", os.sep))
+    if len(sources) != 1 or folders or named_folder:
+        if target.exists() and not target.is_dir():
+            raise OutputError(f"{target}: is a file, and a folder is needed")
+        return [Task(*pair) for pair in zip(inputs, _mirrored(inputs, target), strict=True)]
+    (origin,) = inputs
+    if target.suffix.lower() not in _suffixes(origin) and origin.location.exists():
+        raise OutputError(f"{target}: the name must end in {', '.join(_suffixes(origin))}")
+    return [Task(origin, target)]
+
+
+def _suffixes(origin: Input) -> list[str]:
+    return list(LAYOUTS if origin.kind == "video" else FORMATS)
+
+
+def _mirrored(inputs: Sequence[Input], folder: Path) -> Iterable[Path]:
+    """Each input's own name, unless another has it too or its format cannot be written."""
+    names = [origin.file.name for origin in inputs]
+    for index, origin in enumerate(inputs):
+        if names[index].suffix.lower() not in _suffixes(origin):
+            names[index] = Path(f"{names[index]}{'.mp4' if origin.kind == 'video' else '.png'}")
+    # Stems are distinct even for names that differ only in their suffix, so give them two.
+    twice = [o.file._replace(name=Path(f"{name}.x")) for o, name in zip(inputs, names, strict=True)]
+    for name, stem in zip(names, output_stems(twice), strict=True):
+        yield folder / (stem if stem.suffix == name.suffix else f"{stem}{name.suffix}")
+
+
+@dataclass(frozen=True)
+class Redactor:
+    """Does tasks. ``told`` hears of each frame of a video, with the share of it that is done."""
+
+    detector: Detector
+    how: Redaction
+    outputs: Outputs
+    told: Callable[[Input, float], None] = lambda _origin, _share: None
+
+    def run(self, tasks: Sequence[Task]) -> Generator[Ended, None, None]:
+        """What became of each task, in order. Images are done several at once."""
+        for task in tasks:
+            self.outputs.check(task.path)
+        for video, run in groupby(tasks, key=lambda task: task.origin.kind == "video"):
+            yield from (map if video else ordered_map)(self._do, run)
+
+    def _do(self, task: Task) -> Ended:
+        origin, path = task
+        try:
+            if origin.kind == "video":
+                require_pyav()
+                from gpudetect.redaction.clips import redact_clip
+
+                told = partial(self.told, origin)
+                redact_clip(origin, path, self.outputs, self.detector, self.how, told)
+            else:
+                form = FORMATS.get(path.suffix.lower(), "PNG")
+                content = redacted_file(origin.location, form, self.detector, self.how)
+                with self.outputs.open(path) as file:
+                    file.write(content)
+        except (ImageError, EncodingError, MemoryError) as error:
+            return Ended.by(origin, error)
+        return Ended(origin)

@@ -1,0 +1,124 @@
+"""The metadata that may go into a redacted image.
+
+Nothing is copied as a block, since EXIF, XMP, maker notes and even colour profiles can hold a
+picture. Each is built again from short values of known kinds.
+"""
+
+from __future__ import annotations
+
+import struct
+import xml.etree.ElementTree as ET
+from contextlib import suppress
+from typing import Any
+
+from PIL import ExifTags, Image
+from PIL.ExifTags import IFD, Base
+
+LONGEST_VALUE = 256
+"""Characters or bytes. No picture fits in so few."""
+
+_MAIN_TAGS = (
+    Base.Artist,
+    Base.Copyright,
+    Base.DateTime,
+    Base.ImageDescription,
+    Base.Make,
+    Base.Model,
+    Base.Software,
+)
+_CAMERA_TAGS = {tag for tag in Base if tag >= Base.ExposureTime} - {
+    Base.MakerNote,
+    Base.ExifInteroperabilityOffset,
+    Base.ExifImageWidth,
+    Base.ExifImageHeight,
+}
+_RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+_NAMESPACES = {
+    "http://ns.google.com/photos/1.0/panorama/": "GPano",
+    "http://ns.adobe.com/exif/1.0/": "exif",
+    "http://www.dji.com/drone-dji/1.0/": "drone-dji",
+}
+_COLOUR_TAGS = {
+    *(colour + kind for colour in (b"r", b"g", b"b") for kind in (b"XYZ", b"TRC")),
+    *(b"A2B0", b"A2B1", b"A2B2", b"B2A0", b"B2A1", b"B2A2"),
+    *(b"bkpt", b"chad", b"chrm", b"cicp", b"kTRC", b"lumi", b"wtpt"),
+}
+_NAME_TAGS = {b"cprt", b"desc"}
+_PROFILE_HEADER = 128
+
+
+def dpi_of(image: Image.Image) -> Any:
+    """Dots an inch across and down, which give a scan its size on paper, if they are usable."""
+    dpi = tuple(map(float, image.info.get("dpi", ())))
+    return dpi if all(1 < dots < 2**16 for dots in dpi) else ()
+
+
+def exif_of(image: Image.Image) -> Image.Exif:
+    """The camera's settings, dates, credits and GPS tags. Damaged EXIF gives what came before."""
+    kept = Image.Exif()
+    with suppress(SyntaxError, TypeError, ValueError, struct.error):
+        exif = image.getexif()
+        kept.update(_short(exif, _MAIN_TAGS))
+        for folder, tags in (IFD.GPSInfo, ExifTags.GPSTAGS), (IFD.Exif, _CAMERA_TAGS):
+            if values := _short(exif.get_ifd(folder), tags):
+                kept[folder] = values
+    return kept
+
+
+def _short(values: Any, tags: Any) -> dict[int, Any]:
+    """The values of these tags that are short, and that Pillow can write again."""
+    return {
+        tag: value
+        for tag, value in dict(values).items()
+        if tag in tags
+        if not isinstance(value, str | bytes | tuple) or len(value) <= LONGEST_VALUE
+    }
+
+
+def xmp_of(image: Image.Image) -> bytes:
+    """A packet of the image's panorama and position properties, or nothing if it has none."""
+    packet = image.info.get("xmp") or b""
+    try:
+        root = ET.fromstring(
+            (packet.encode() if isinstance(packet, str) else packet).strip(b"\0 \n")
+        )
+    except ET.ParseError:
+        return b""
+    kept: dict[str, str] = {}
+    for description in root.iterfind(f".//{{{_RDF}}}RDF/{{{_RDF}}}Description"):
+        children = ((child.tag, child.text or "") for child in description if not len(child))
+        for name, value in (*description.attrib.items(), *children):
+            namespace, _, local = name[1:].partition("}")
+            if (prefix := _NAMESPACES.get(namespace)) and len(value) <= LONGEST_VALUE:
+                kept |= {f"xmlns:{prefix}": namespace, f"{prefix}:{local}": value}
+    if not kept:
+        return b""
+    root = ET.Element("x:xmpmeta", {"xmlns:x": "adobe:ns:meta/"})
+    rdf = ET.SubElement(root, "rdf:RDF", {"xmlns:rdf": _RDF})
+    ET.SubElement(rdf, "rdf:Description", {"rdf:about": ""} | kept)
+    return ET.tostring(root)
+
+
+def profile_of(image: Image.Image, *, grey: bool) -> bytes:
+    """The image's ICC profile with only the tags that define colours, if it fits the output."""
+    profile = image.info.get("icc_profile")
+    if not isinstance(profile, bytes) or profile[16:20] != (b"GRAY" if grey else b"RGB "):
+        return b""
+    try:
+        (count,) = struct.unpack_from(">I", profile, _PROFILE_HEADER)
+        table = list(struct.iter_unpack(">4sII", profile[_PROFILE_HEADER + 4 :][: 12 * count]))
+    except struct.error:
+        return b""
+    tags = {
+        name: profile[start : start + size]
+        for name, start, size in table
+        if name in _COLOUR_TAGS or (name in _NAME_TAGS and size <= LONGEST_VALUE)
+    }
+    directory, body = struct.pack(">I", len(tags)), b""
+    start = _PROFILE_HEADER + 4 + 12 * len(tags)
+    for name, data in tags.items():
+        directory += struct.pack(">4sII", name, start + len(body), len(data))
+        body += data + bytes(-len(data) % 4)
+    # The header ends with a checksum, which would now be wrong, and may be zero.
+    header = struct.pack(">I", start + len(body)) + profile[4:84].ljust(_PROFILE_HEADER - 4, b"\0")
+    return header + directory + body

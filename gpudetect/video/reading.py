@@ -1,0 +1,100 @@
+"""From inputs to their pictures."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from importlib.util import find_spec
+from itertools import groupby
+from threading import Event
+
+from gpudetect.io import load_frame, read_pages
+from gpudetect.io.errors import VideoError
+from gpudetect.threads import read_ahead, thread_count
+from gpudetect.video.pictures import Ended, Picture, Still
+from gpudetect.video.sources import Input, is_name, resolve
+
+Lane = Generator[Picture | Ended, None, None]
+
+_VIDEOS_IN_STEP = 12
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads every ``stride``-th frame. ``stop`` ends the sources that would not end."""
+
+    stride: int
+    reconnect: float
+    stop: Event
+
+    def lanes(self, inputs: Sequence[Input]) -> list[Lane]:
+        """What can be read side by side: all the files in their order, and each other source."""
+        files = [origin for origin in inputs if origin.kind in ("image", "video")]
+        others = [origin for origin in inputs if origin.kind not in ("image", "video")]
+        return [self._files(files), *map(self._read, others)]
+
+    def _files(self, inputs: Iterable[Input]) -> Lane:
+        for in_step, run in groupby(inputs, key=lambda origin: origin.in_step):
+            at_once = _VIDEOS_IN_STEP if in_step else thread_count()
+            yield from read_ahead(map(self._read, run), at_once, in_step=in_step)
+
+    def _read(self, origin: Input) -> Lane:
+        read = {"image": _pages, "iterable": self._items}.get(origin.kind, self._frames)
+        due = 0
+        try:
+            with closing(read(origin)) as items:
+                for item in items:
+                    if origin.abandoned:
+                        break
+                    if (
+                        isinstance(item, Picture)
+                        and item.origin is origin
+                        and item.frame is not None
+                    ):
+                        if item.frame < due:
+                            continue
+                        due = item.frame + self.stride
+                    yield item
+        except (ValueError, MemoryError) as error:
+            yield Ended.by(origin, error)
+        else:
+            yield Ended(origin)
+
+    def _items(self, origin: Input) -> Lane:
+        """Images in memory are the frames of one video. Names among them are read as ever."""
+        for number, item in enumerate(origin.location):
+            if is_name(item):
+                yield from self._files(resolve(item))
+                continue
+            frame = load_frame(item, origin.channels)
+            # A copy, since a camera's driver may fill the same array again while this one waits.
+            pixels = (
+                frame.pixels[..., ::-1] if frame.bgr and frame.pixels.ndim == 3 else frame.pixels
+            )
+            yield Picture(origin, Still(pixels.copy()), frame=number)
+
+    def _frames(self, origin: Input) -> Lane:
+        require_pyav()
+        from gpudetect.video.containers import is_recording, main_stream, open_container
+        from gpudetect.video.decoding import Recording
+        from gpudetect.video.live import Live
+
+        container = open_container(origin)
+        if origin.kind == "camera" or (origin.kind == "url" and not is_recording(container)):
+            main_stream(container)  # A source without video is an error, not a break.
+            yield from Live(origin, self.reconnect, self.stop).pictures(container)
+        else:
+            with container:
+                yield from Recording(container, origin).pictures()
+
+
+def require_pyav() -> None:
+    """Raise `VideoError` unless PyAV is installed."""
+    if find_spec("av") is None:
+        raise VideoError("video needs PyAV: pip install av")
+
+
+def _pages(origin: Input) -> Lane:
+    for frame, page in read_pages(origin.location):
+        yield Picture(origin, Still(frame.pixels), page)

@@ -1,0 +1,141 @@
+"""What the user named: files, folders, URLs, cameras and images in memory."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from gpudetect.io import ImageError, ImageLike
+from gpudetect.io.frames import opened
+from gpudetect.io.listing import Source, is_image_name, is_media_name, is_video_name, list_images
+
+Streamable: TypeAlias = "ImageLike | int | Iterable[Streamable]"
+Kind = Literal["image", "video", "url", "camera", "iterable"]
+
+_URL = re.compile(r"(https?|rtsps?|rtmps?|rtp|srt|tcp|udp)://", re.IGNORECASE)
+_CAMERA = re.compile(r"/dev/video\d+")
+# People paste passwords that hold @, / and # unescaped, so all up to the last @ is hidden.
+_LOGIN = re.compile(
+    r"^(\s*[a-z][\w+.-]*:/+)?+(?:[^/@]*[:@].*@|(?<=/)[^/]*@)", re.IGNORECASE | re.DOTALL
+)
+_SECRET = re.compile(
+    r"((?:pass|pwd|psw|token|secret|key|auth|sig|credential)[\w-]*=)[^&]*", re.IGNORECASE
+)
+_LONGEST_STEM = 100
+
+
+@dataclass(eq=False)
+class Input:
+    """One file, stream or iterable."""
+
+    name: str
+    """What results and messages call it. It holds no password."""
+    kind: Kind
+    location: Any = field(repr=False)
+    """Its path, URL, device or iterable."""
+    file: Source
+    """Its path, or a stand-in for one, from which outputs are named."""
+    in_step: bool = False
+    """A video that was named itself, and is read alongside others that were."""
+    channels: str = "rgb"
+    abandoned: bool = False
+    """Set when detection has failed on it, so that no more is read."""
+
+    @property
+    def may_be_live(self) -> bool:
+        """Whether it may never end. Of a URL, only opening it tells."""
+        return self.kind in ("url", "camera")
+
+
+def resolve(source: Streamable, skip: Collection[Path] = (), channels: str = "rgb") -> list[Input]:
+    """The inputs that ``source`` stands for. Subfolders in ``skip`` are left out."""
+    if is_name(source):
+        return _named(source, skip)
+    if _is_image(source):
+        return [_iterable([source], channels)]
+    if not isinstance(source, Iterable):
+        raise TypeError(f"cannot stream from {type(source).__name__}")
+    items: Iterator[Any] = iter(source)
+    first = list(islice(items, 1))
+    items = chain(first, items)
+    # An iterator of files or images may never end, so it is read as it comes.
+    listed = isinstance(source, list | tuple | set | frozenset)
+    if first and (_is_image(first[0]) or not (listed or _live(first[0]))):
+        return [_iterable(items, channels)]
+    inputs = [found for item in items for found in resolve(item, skip, channels)]
+    for number, found in enumerate(found for found in inputs if found.kind == "iterable"):
+        found.name = f"images {number + 1}" if number else found.name
+    return inputs
+
+
+def is_name(source: object) -> bool:
+    """Whether it is a path, a URL or a camera's number."""
+    return isinstance(source, str | os.PathLike | int)
+
+
+def public_name(location: str) -> str:
+    """A URL without its login, and without the values of parameters that look like secrets."""
+    return _SECRET.sub(r"\1***", _LOGIN.sub(r"\1***@", location))
+
+
+def _is_image(source: object) -> bool:
+    if hasattr(source, "__dlpack__") or hasattr(source, "__cuda_array_interface__"):
+        return len(getattr(source, "shape", ())) != 4
+    return isinstance(source, bytes | bytearray | memoryview) or hasattr(source, "getbands")
+
+
+def _live(source: object) -> Input | None:
+    """The camera or URL that is meant, if one is. A number is a file's name if that file exists."""
+    if isinstance(source, str) and (scheme := _URL.match(source)):
+        name = public_name(source)
+        stem = re.sub(r"[^\w-]+", "_", name[scheme.end() :], flags=re.ASCII).strip("_")
+        url = scheme[0].lower() + source[scheme.end() :]
+        return Input(name, "url", url, _stand_in(stem[:_LONGEST_STEM] or "stream"))
+    if isinstance(source, int) or (
+        isinstance(source, str) and source.isdecimal() and not os.path.lexists(source)
+    ):
+        source = f"/dev/video{source}"
+    if isinstance(source, str | os.PathLike) and _CAMERA.fullmatch(os.path.realpath(source)):
+        return Input(os.fspath(source), "camera", os.fspath(source), _stand_in(Path(source).name))
+    return None
+
+
+def _named(source: Any, skip: Collection[Path]) -> list[Input]:
+    if live := _live(source):
+        return [live]
+    path = Path(source)
+    if not os.path.lexists(path) and (name := public_name(os.fspath(source))) != os.fspath(source):
+        path = Path(name)  # A mistyped URL fails as a missing file, and must not show its password.
+        return [Input(name, "image", path, _stand_in("missing"))]
+    inputs = []
+    for file in list_images([path], skip, is_media_name):
+        video = _is_video(file.path)
+        kind: Kind = "video" if video else "image"
+        inputs.append(Input(str(file.path), kind, file.path, file, video and file.path == path))
+    return inputs
+
+
+def _is_video(path: Path) -> bool:
+    """By the suffix or, if that tells nothing, by its not being an image."""
+    if is_image_name(path) or os.path.isdir(path):
+        return False
+    if is_video_name(path) or not path.is_file():
+        return is_video_name(path)
+    try:
+        with opened(path):
+            return False
+    except ImageError:
+        return True
+
+
+def _iterable(items: Iterable[Any], channels: str) -> Input:
+    return Input("images", "iterable", items, _stand_in("images"), channels=channels)
+
+
+def _stand_in(stem: str) -> Source:
+    return Source(Path(stem), Path(stem))

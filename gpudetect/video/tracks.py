@@ -1,0 +1,86 @@
+"""A summary of each track, with its sharpest view."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+
+from gpudetect.detections import Detections
+from gpudetect.io.writers.results import rounded
+
+_READING_HEIGHT = 48
+"""Crops are compared at the size at which OCR engines read them."""
+
+
+@dataclass
+class Track:
+    """One piece of text in a video."""
+
+    id: int
+    first_frame: int | None
+    first_time: float | None
+    last_frame: int | None = None
+    last_time: float | None = None
+    frames: int = 0
+    """In how many frames it was found."""
+    merit: float = -1.0
+    """Its best view's sharpness times that view's score."""
+    frame: int | None = None
+    quad: Any = None
+    score: float = 0.0
+    crop: Any = None
+    """That view as RGB, cut out and straightened."""
+
+    def record(self) -> dict[str, Any]:
+        """All but the crop, for JSON."""
+        return {
+            "track": self.id,
+            "first_frame": self.first_frame,
+            "last_frame": self.last_frame,
+            "first_time": self.first_time and round(self.first_time, 6),
+            "last_time": self.last_time and round(self.last_time, 6),
+            "frames": self.frames,
+            "frame": self.frame,
+            "quad": rounded(self.quad, 2),
+            "score": round(self.score, 4),
+        }
+
+
+class Tracks:
+    """The tracks of one video, as they stand."""
+
+    def __init__(self) -> None:
+        self._open: dict[int, Track] = {}
+
+    def add(self, found: Detections) -> None:
+        """Take in a frame of ``Detector.stream(..., images=True)``."""
+        if found.tracks is None or found.image is None:
+            raise ValueError("tracks need the frames of a video, streamed with images=True")
+        views = zip(found.quads, found.scores.tolist(), found.crops(found.image), strict=True)
+        for number, (quad, score, crop) in zip(found.tracks.tolist(), views, strict=True):
+            track = self._open.setdefault(number, Track(number, found.frame, found.time))
+            track.last_frame, track.last_time = found.frame, found.time
+            track.frames += 1
+            if (merit := sharpness(crop) * score) > track.merit:
+                track.merit, track.frame, track.quad = merit, found.frame, quad
+                track.score, track.crop = score, crop
+
+    def pop(self, ids: Iterable[int] | None = None) -> list[Track]:
+        """Hand over these tracks, or all of them, and forget them."""
+        return [self._open.pop(number) for number in list(self._open if ids is None else ids)]
+
+
+def sharpness(crop: np.ndarray) -> float:
+    """The energy of an RGB crop's edges, at reading size.
+
+    It is a sum, so the whole of a sign beats a part. A far view is enlarged, and loses as a blurred
+    one does. The weaker of the two directions counts, since movement blurs only one.
+    """
+    scale = _READING_HEIGHT / min(crop.shape[:2])
+    how = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+    grey = cv2.resize(cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY), None, None, scale, scale, how)
+    return min(cv2.norm(edges, cv2.NORM_L2SQR) for edges in cv2.spatialGradient(grey))
