@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import tempfile
 from difflib import SequenceMatcher
+from itertools import product
 from pathlib import Path
 from typing import get_args
 
@@ -22,6 +23,7 @@ from gpudetect import Detector, redact
 from gpudetect.evaluation.datasets import load_dataset
 from gpudetect.io import load_rgb
 from gpudetect.redaction.covering import cover
+from gpudetect.redaction.finding import LENIENCE, permissive
 from gpudetect.redaction.masks import masks_of
 from gpudetect.redaction.settings import PADDING, THRESHOLD, Style
 from gpudetect.video.tracking import rectangles_of
@@ -76,26 +78,50 @@ def plates(folder: Path) -> list[tuple[Path, np.ndarray]]:
     ]
 
 
-def coverage(folder: Path, thresholds: list[float], paddings: list[float]) -> None:
-    """What the masks cover, for each threshold and padding."""
-    shares: dict[tuple[float, float], list[tuple[float, float, float]]] = {}
-    for threshold in thresholds:
-        detector = Detector(threshold=threshold)
-        for path, box in plates(folder):
-            rgb, (left, top, right, bottom) = load_rgb(path), box.clip(0).astype(int)
-            rect, wanted = rectangles_of(detector(rgb).quads), characters(rgb, box)
+def coverage(
+    title: str, images: list[tuple[np.ndarray, np.ndarray]], *choices: list[float]
+) -> None:
+    """What the masks cover, for each lenience, threshold and padding among the ``choices``."""
+    leniences, thresholds, paddings = choices
+    shares: dict[tuple[float, ...], list[tuple[float, float]]] = {}
+    for lenience, threshold in product(leniences, thresholds):
+        detector = permissive(Detector(), threshold, lenience)
+        for rgb, wanted in images:
+            rect = rectangles_of(detector(rgb).quads)
             for padding in paddings:
                 masked = np.zeros(rgb.shape[:2], np.uint8)
                 cover(masked, masks_of(rect, padding), "fill", 1)
-                share = masked[wanted].mean(), masked[top:bottom, left:right].mean(), masked.mean()
-                shares.setdefault((threshold, padding), []).append(share)
+                share = masked[wanted].mean(), masked.mean()
+                shares.setdefault((lenience, threshold, padding), []).append(share)
     rows = []
     for settings, values in shares.items():
-        letters, plate, image = np.transpose(values)
+        letters, image = np.transpose(values)
         hidden = f"{(letters >= 0.95).sum()} of {len(letters)}"
-        rows.append([*settings, hidden, f"{np.median(plate):.1%}", f"{np.median(image):.1%}"])
-    header = "Threshold", "Padding", "95% of characters masked", "Median plate", "Median image"
-    print_table(f"Masked area in {folder.parent.name}/plates", header, rows)
+        rows.append([*settings, hidden, f"{np.median(image):.1%}", f"{image.mean():.1%}"])
+    header = "Lenience", "Threshold", "Padding", "95% of characters masked"
+    print_table(title, (*header, "Median image masked", "Mean"), rows)
+
+
+def labelled(folder: Path) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each image, and where its plate's characters are."""
+    return [(rgb := load_rgb(path), characters(rgb, box)) for path, box in plates(folder)]
+
+
+def harder(folder: Path) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Three copies of each: far, tilted and blurred, and dark. The model knows the originals."""
+    random, copies = np.random.default_rng(0), []
+    for (rgb, wanted), (_, box) in zip(labelled(folder), plates(folder), strict=True):
+        for height, tilt, blur, light in (20, 0, 0.1, 1), (30, 20, 1.2, 1), (26, 0, 0.1, 0.35):
+            scale = min(height / (box[3] - box[1]), 1)
+            both = np.dstack([rgb, wanted * np.uint8(255)])
+            both = cv2.resize(both, None, None, scale, scale, cv2.INTER_AREA)
+            centre = ((box[:2] + box[2:]) * scale / 2).tolist()
+            turn = cv2.getRotationMatrix2D(centre, random.uniform(-tilt, tilt), 1)
+            both = cv2.warpAffine(both, turn, both.shape[1::-1])
+            image = cv2.GaussianBlur(both[..., :3], (0, 0), blur) * light
+            image = image + random.normal(20, 3, image.shape) * (light < 1)
+            copies.append((image.clip(0, 255).astype(np.uint8), both[..., 3] > 127))
+    return copies
 
 
 def stills(folder: Path, judge: Judge, scratch: Path) -> None:
@@ -146,9 +172,11 @@ def main() -> None:
     options.add_argument("--tune", action="store_true", help="try other settings, on train")
     arguments = options.parse_args()
     if arguments.tune:
-        coverage(arguments.data / "train/plates", [0.01, 0.05, 0.2, 0.5], [0.15, 0.25, 0.4, 0.55])
+        choices = [0, 1, 2], [0.02, 0.2], [0.25, 0.4, 0.55]
+        coverage("Harder copies of train/plates", harder(arguments.data / "train/plates"), *choices)
         return
-    coverage(arguments.data / "dev/plates", [THRESHOLD], [PADDING])
+    defaults = [LENIENCE], [THRESHOLD], [PADDING]
+    coverage("Masks on dev/plates", labelled(arguments.data / "dev/plates"), *defaults)
     with tempfile.TemporaryDirectory() as scratch:
         judge = Judge()
         stills(arguments.data / "dev/plates", judge, Path(scratch))

@@ -39,11 +39,12 @@ def redact(
 ) -> None:
     """Write copies of images and videos in which the text cannot be read."""
     from gpudetect.redaction.files import Redactor, plan
+    from gpudetect.redaction.finding import permissive
 
     how = Redaction(style, padding, quality, keep_metadata)
     tasks = plan(sources, output)
     outputs = options.outputs_sparing([task.origin.location for task in tasks], model)
-    detector = options.open_detector(model, backend, threshold, gamma)
+    detector = permissive(options.open_detector(model, backend, gamma=gamma), threshold)
     failed = False
     with (
         meter("Redacting", [task.origin for task in tasks]) as progress,

@@ -14,6 +14,7 @@ from gpudetect.io import ImageLike, load_rgb
 from gpudetect.io.outputs import Outputs
 from gpudetect.model import DEFAULT_MODEL, Model
 from gpudetect.redaction.files import Name, Redactor, plan
+from gpudetect.redaction.finding import permissive
 from gpudetect.redaction.settings import PADDING, QUALITY, THRESHOLD, Redaction, Style
 from gpudetect.redaction.stills import hide_text
 
@@ -78,10 +79,7 @@ def redact_image(
 
 
 def _permissive(detector: Detector | None, threshold: float) -> Detector:
-    like = detector or Detector(_default_model())
-    return Detector(
-        like.model, like.backend, threshold=threshold, gamma=like.gamma, heights=like.heights
-    )
+    return permissive(detector or Detector(_default_model()), threshold)
 
 
 @cache

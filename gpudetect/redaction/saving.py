@@ -92,6 +92,8 @@ def _options(sheet: Sheet, form: str, quality: int) -> dict[str, Any]:
     options = dict(sheet.tags)
     if form in _LOSSY:
         options["quality"] = quality
+    if form == "HEIF":  # Its scale is far steeper than JPEG's: a phone's own files are near 50.
+        options |= {"quality": round(0.7 * quality), "enc_params": {"preset": "veryfast"}}
     xmp = options.get("xmp")
     if form == "PNG" and xmp:
         options["pnginfo"] = PngImagePlugin.PngInfo()

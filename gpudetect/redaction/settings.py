@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 Style = Literal["fill", "mosaic", "blur"]
 
-THRESHOLD = 0.05
+THRESHOLD = 0.02
 """The least score of a line to hide. Hiding too much costs less than missing a plate."""
 PADDING = 0.4
 """Added above and below a box, in its heights."""
