@@ -28,14 +28,23 @@ _SPREAD = 1.0
 _DIAGONALS = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
 
 
+def _moves(times: np.ndarray, rect: np.ndarray) -> np.ndarray:
+    """The shifts from box to box. The usual speed tells which end of a partial box is true."""
+    from scipy.ndimage import median_filter
+
+    steps, expected = np.maximum(np.diff(times), 1e-3)[:, None], rect[:-1].copy()
+    usual = steps * median_filter(movement(rect[:-1], rect[1:]) / steps, (7, 1))
+    expected[:, :2] += usual
+    return usual + movement(expected, rect[1:])
+
+
 class _Path:
     """The boxes of one track, and how it moved."""
 
     def __init__(self, rows: np.ndarray, step: float) -> None:
         """``rows`` hold a time and a rectangle each. ``step`` is the usual time between frames."""
         self.times, self.rect = rows[:, 0], rows[:, 1:]
-        moves = movement(self.rect[:-1], self.rect[1:])
-        self.way = np.vstack([(0, 0), np.cumsum(moves, axis=0)])
+        self.way = np.vstack([(0, 0), np.cumsum(_moves(self.times, self.rect), axis=0)])
         carry = max(min(_GLIMPSE * len(rows), CARRY), 2.5 * step)
         self.start, self.end = self.times[0] - carry, self.times[-1] + carry
 

@@ -51,4 +51,5 @@ def _coarse(part: np.ndarray, cell: float, style: Style) -> np.ndarray:
     cells = max(int(width / cell), 1), max(int(height / cell), 1)
     means = cv2.resize(part.astype(np.float32), cells, interpolation=cv2.INTER_AREA)
     how = cv2.INTER_LINEAR if style == "blur" else cv2.INTER_NEAREST_EXACT
-    return cv2.resize(means, (width, height), interpolation=how).reshape(part.shape)
+    coarse = cv2.resize(means, (width, height), interpolation=how).reshape(part.shape)
+    return coarse if part.dtype.kind == "f" else np.rint(coarse, out=coarse)

@@ -43,11 +43,12 @@ class Task(NamedTuple):
 def plan(sources: Sequence[Name], output: Name) -> list[Task]:
     """``output`` is a file if one file is named and it is no folder, and otherwise a folder."""
     target = Path(output)
-    inputs = [origin for source in sources for origin in resolve(source, skip=[target])]
+    # An output folder within a source is not skipped, since what it holds may be originals.
+    inputs = [origin for source in sources for origin in resolve(source)]
     if live := [origin.name for origin in inputs if origin.may_be_live]:
         raise ValueError(f"{live[0]}: only files and folders can be redacted: record it first")
     folders = [Path(source) for source in sources if os.path.isdir(source)]
-    others = list_images(folders, [target], lambda path: not is_media_name(path))
+    others = list_images(folders, wanted=lambda path: not is_media_name(path))
     if count := sum(not os.path.isdir(other.path) for other in others):
         log.warning("left out, as neither images nor videos: %d files", count)
 

@@ -11,7 +11,7 @@ import xml.etree.ElementTree as ET
 from contextlib import suppress
 from typing import Any
 
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, TiffImagePlugin
 from PIL.ExifTags import IFD, Base
 
 LONGEST_VALUE = 256
@@ -60,19 +60,21 @@ def exif_of(image: Image.Image) -> Image.Exif:
         exif = image.getexif()
         kept.update(_short(exif, _MAIN_TAGS))
         for folder, tags in (IFD.GPSInfo, ExifTags.GPSTAGS), (IFD.Exif, _CAMERA_TAGS):
-            if values := _short(exif.get_ifd(folder), tags):
+            if values := _short(exif.get_ifd(folder), tags, folder):
                 kept[folder] = values
     return kept
 
 
-def _short(values: Any, tags: Any) -> dict[int, Any]:
-    """The values of these tags that are short, and that Pillow can write again."""
-    return {
-        tag: value
-        for tag, value in dict(values).items()
-        if tag in tags
-        if not isinstance(value, str | bytes | tuple) or len(value) <= LONGEST_VALUE
-    }
+def _short(values: Any, tags: Any, folder: int | None = None) -> dict[int, Any]:
+    """The values of these tags that are short and, unlike some cameras' own, of the right type."""
+    kept = {}
+    for tag in filter(tags.__contains__, values):
+        with suppress(ArithmeticError, AttributeError, TypeError, ValueError, struct.error):
+            alone = TiffImagePlugin.ImageFileDirectory_v2(group=folder)
+            alone[tag] = values[tag]
+            if len(alone.tobytes()) <= LONGEST_VALUE:
+                kept[tag] = values[tag]
+    return kept
 
 
 def xmp_of(image: Image.Image) -> bytes:

@@ -40,7 +40,8 @@ class Sheet:
 
     pixels: np.ndarray
     bilevel: bool = False
-    milliseconds: float = 0
+    milliseconds: int | None = None
+    """For how long it is shown, in an animation."""
     tags: dict[str, Any] = field(default_factory=dict)
     """Any of Pillow's ``dpi``, ``exif``, ``icc_profile``, ``loop`` and ``xmp``."""
 
@@ -63,7 +64,7 @@ def encode_animation(sheets: Sequence[Sheet], form: str, quality: int) -> bytes:
     """A file that shows each sheet for its time."""
     file, (first, *rest) = io.BytesIO(), (_image(sheet, form) for sheet in sheets)
     options = _options(sheets[0], form, quality) | {"save_all": True, "append_images": rest}
-    options["duration"] = [round(sheet.milliseconds) for sheet in sheets]
+    options["duration"] = [sheet.milliseconds for sheet in sheets]
     if form == "GIF":
         options["disposal"] = 2  # Each frame is whole, so the last must not show through it.
     _save(first, file, form, options)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -34,28 +35,41 @@ _SHORTEST_FRAME = 20
 
 def redacted_file(path: Path, form: str, detector: Detector, how: Redaction) -> bytes:
     """The content of the redacted file, in Pillow's format ``form``. Raises `ImageError`."""
+    with closing(_sheets(path, form, how)) as rest:
+        first = next(rest)
+        if first.milliseconds is None:
+            return encode_pages(_hidden(first, rest, detector, how), form, how.quality)
+        frames = [first, *rest]
+    _hide_in_animation(frames, detector, how)
+    return encode_animation(frames, form, how.quality)
+
+
+def _hidden(
+    first: Sheet, rest: Iterator[Sheet], detector: Detector, how: Redaction
+) -> Iterator[Sheet]:
+    for sheet in chain([first], rest):
+        hide_text(sheet.pixels, detector, how)
+        yield sheet
+
+
+def _sheets(path: Path, form: str, how: Redaction) -> Generator[Sheet, None, None]:
+    """The pages or frames, if ``form`` can hold them all."""
     with opened(path) as (image, file):
-        if image.format in ANIMATED and getattr(image, "n_frames", 1) > 1:
+        if image.format in ANIMATED and (frames := getattr(image, "n_frames", 1)) > 1:
             if form not in ANIMATED:
                 raise ImageError("is animated: write it as GIF, PNG, WebP or AVIF")
+            loop = _loop(image, form)
             # An animated PNG may start with a picture that is no part of the animation.
-            frames = range(bool(image.info.get("default_image")), image.n_frames)  # type: ignore[attr-defined]
-            sheets = [_sheet(image, file, index, how) for index in frames]
-            sheets[0].tags |= _loop(image, form)
-            _hide_in_animation(sheets, detector, how)
-            return encode_animation(sheets, form, how.quality)
-
+            for index in range(bool(image.info.get("default_image")), frames):
+                sheet = _sheet(image, file, index, how)
+                milliseconds = round(image.info.get("duration", 0))
+                yield replace(sheet, milliseconds=milliseconds, tags=sheet.tags | loop)
+            return
         pages = tiff_pages(image) if image.format == "TIFF" else [image.tell()]
         if len(pages) > 1 and form != "TIFF":
             raise ImageError(f"has {len(pages)} pages: write it as a TIFF")
-
-        def hidden() -> Iterator[Sheet]:
-            for index in pages:
-                sheet = _sheet(image, file, index, how)
-                hide_text(sheet.pixels, detector, how)
-                yield sheet
-
-        return encode_pages(hidden(), form, how.quality)
+        for index in pages:
+            yield _sheet(image, file, index, how)
 
 
 def hide_text(pixels: np.ndarray, detector: Detector, how: Redaction) -> None:
@@ -64,7 +78,7 @@ def hide_text(pixels: np.ndarray, detector: Detector, how: Redaction) -> None:
 
 
 def _hide_in_animation(sheets: list[Sheet], detector: Detector, how: Redaction) -> None:
-    lengths = [max(sheet.milliseconds, _SHORTEST_FRAME) / 1000 for sheet in sheets]
+    lengths = [max(sheet.milliseconds or 0, _SHORTEST_FRAME) / 1000 for sheet in sheets]
     times, tracker = list(accumulate(lengths[:-1], initial=0.0)), Tracker()
 
     def tracked() -> Iterator[tuple[float, Detections]]:
@@ -109,7 +123,7 @@ def _sheet(image: Image.Image, file: BinaryIO, index: int, how: Redaction) -> Sh
         exif = metadata.exif_of(image)
         tags |= {"exif": exif.tobytes() if exif else None, "xmp": metadata.xmp_of(image)}
     kept = {name: value for name, value in tags.items() if value}
-    return Sheet(pixels, image.mode == "1", image.info.get("duration", 0), kept)
+    return Sheet(pixels, image.mode == "1", tags=kept)
 
 
 def _loop(image: Image.Image, form: str) -> dict[str, int]:

@@ -13,8 +13,8 @@ from gpudetect.video.pictures import Ended, Picture
 from gpudetect.video.reading import Lane
 
 _POLL = 0.1
-_LEAST_WEIGHT = 2**18
-"""Tiny pictures and ends count as this many pixels, so that few of them wait."""
+_MOST_WAITING = 64
+"""In one lane, however small its pictures are."""
 
 
 class Intake:
@@ -45,7 +45,7 @@ class Intake:
             while held < self._pixels and any(self._queues) and not self._stop.is_set():
                 if queue := self._queues[0]:
                     batch.append(queue.popleft())
-                    held += _weight(batch[-1])
+                    held += _area(batch[-1])
                 self._queues.rotate(-1)
             self._change.notify_all()
         if self._error and wait and not batch:
@@ -89,8 +89,8 @@ class Intake:
         return True
 
     def _full(self, queue: deque[Picture | Ended]) -> bool:
-        return len(queue) > 1 and sum(map(_weight, queue)) >= self._pixels
+        return len(queue) >= _MOST_WAITING or sum(map(_area, queue)) >= self._pixels
 
 
-def _weight(item: Picture | Ended) -> int:
-    return max(item.pixels.area if isinstance(item, Picture) else 0, _LEAST_WEIGHT)
+def _area(item: Picture | Ended) -> int:
+    return item.pixels.area if isinstance(item, Picture) else 0

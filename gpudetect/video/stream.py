@@ -128,24 +128,29 @@ class Stream:
             # Nothing is taken ahead of its turn, when it would no longer be the newest frame.
             most = 1 if gpu else min(threads, live)
         lanes = Reader(self.stride, self.reconnect, self.stop).lanes(self.inputs)
-        pending: deque[Future[list[Seen | Ended]]] = deque()
+        pending: deque[tuple[Future[list[Seen | Ended]], bool]] = deque()
+        busy = 0
         with (
             ThreadPoolExecutor(threads) as pool,
             closing(Intake(lanes, _GPU_BATCH_PIXELS if gpu else 1, self.stop)) as intake,
         ):
             while True:
-                while len(pending) < most and (batch := intake.take(wait=not pending)):
-                    pending.append(pool.submit(self._search, batch))
+                while busy < most and (batch := intake.take(wait=not pending)):
+                    work = any(isinstance(item, Picture) for item in batch)
+                    pending.append((pool.submit(self._search, batch), work))
+                    busy += work
                 if not pending:
                     return
-                yield from pending.popleft().result()
+                result, work = pending.popleft()
+                busy -= work
+                yield from result.result()
 
     def _search(self, batch: Sequence[Picture | Ended]) -> list[Seen | Ended]:
         pictures = [item for item in batch if isinstance(item, Picture)]
         colour = tuple(self.detector.model.settings.segment.channels) != ("grey",)
         try:
             arrays = [picture.pixels.searched(colour=colour) for picture in pictures]
-            results = iter(self.detector.batch(arrays, level=self.level, roi=self.roi))
+            results = iter(arrays and self.detector.batch(arrays, level=self.level, roi=self.roi))
             return [self._seen(i, next(results)) if isinstance(i, Picture) else i for i in batch]
         except (ValueError, MemoryError) as error:
             if len(batch) == 1:

@@ -90,14 +90,16 @@ def rectangles_of(quads: np.ndarray) -> np.ndarray:
 
 
 def movement(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """(N, 2) shifts between rectangles: only what both of two opposite sides agree on.
+    """(N, 2) shifts between rectangles.
 
-    So a box that gains or loses a word at one end has not moved.
+    A box that has gained or lost a word has moved as its other end did, and not as its centre.
     """
     half = before[:, LENGTH:COS] / 2
     box = geometry.extents(np, after, before)
     start, end = box[:, :2] + half, box[:, 2:] - half
-    along, down = np.clip(0, np.minimum(start, end), np.maximum(start, end)).T
+    steadier = np.where(np.abs(start) < np.abs(end), start, end)
+    alike = np.abs(end - start) < (1 - _LIKE_SHAPE) * half
+    along, down = np.where(alike, (start + end) / 2, steadier).T
     cos, sin = before[:, COS], before[:, SIN]
     return np.stack([along * cos - down * sin, along * sin + down * cos], axis=1)
 

@@ -1,0 +1,146 @@
+"""Video: the commands' frames a second, how well decoding overlaps detection, and memory."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterable
+from itertools import islice
+from pathlib import Path
+
+import av
+import numpy as np
+
+from benchmarks.common import machine, parser, print_table
+from gpudetect import Detections, Detector
+from gpudetect.video.containers import open_container
+from gpudetect.video.decoding import Recording
+from gpudetect.video.sources import resolve
+
+COMMAND = sys.executable, "-m", "gpudetect"
+
+
+def looped(clip: Path, frames: int, path: Path) -> Path:
+    """The clip's pictures again and again, without encoding them anew."""
+    with av.open(clip) as source, av.open(path, "w") as target:
+        video = source.streams.video[0]
+        stream, length = target.add_stream_from_template(video), video.duration
+        for turn in range(-(-frames // video.frames)):
+            source.seek(0)
+            for packet in filter(lambda packet: packet.size, source.demux(video)):
+                packet.pts, packet.dts = packet.pts + turn * length, packet.dts + turn * length
+                packet.stream = stream
+                target.mux(packet)
+    return path
+
+
+def rate(work: Callable[[], Iterable[object]], rounds: int) -> float:
+    """The median of the items a second."""
+    rates = []
+    for _ in range(rounds):
+        start = time.perf_counter()
+        rates.append(sum(1 for _ in work()) / (time.perf_counter() - start))
+    return float(np.median(rates))
+
+
+def commands(clip: Path, scratch: Path, rounds: int) -> None:
+    """Whole processes, from their start to their end."""
+    with av.open(clip) as container:
+        frames = range(container.streams.video[0].frames)
+    lines = {
+        "detect": ["detect"],
+        "detect --tracks --crops": ["detect", "--tracks", "tracks.jsonl", "--crops", "crops"],
+        "detect --draw": ["detect", "--draw", "drawn"],
+        "redact": ["redact", "--output", "hidden.mp4"],
+    }
+
+    def run(*line: str) -> range:
+        subprocess.run(
+            [*COMMAND, *line, clip.resolve()], cwd=scratch, capture_output=True, check=True
+        )
+        return frames
+
+    run("detect", "--stride", "100")  # Compiles the loops.
+    rows = [[name, f"{rate(lambda s=line: run(*s), rounds):.1f}"] for name, line in lines.items()]
+    print_table(f"{clip.name}, start-up and decoding included", ("Command", "Frames/s"), rows)
+
+
+class OtherProcessor(Detector):
+    """Takes a set time for each frame without using the CPU, as a GPU would."""
+
+    def __init__(self, seconds: float, answer: Detections) -> None:
+        super().__init__()
+        self._seconds, self._answer, self._device = seconds, answer, threading.Lock()
+
+    def batch(self, images: list[np.ndarray], **_: object) -> list[Detections]:
+        """The same boxes for each."""
+        with self._device:
+            time.sleep(self._seconds * len(images))
+        return [self._answer] * len(images)
+
+
+def overlap(clip: Path, rounds: int) -> None:
+    """A stream against the slower of decoding to RGB and detecting in decoded frames."""
+
+    def decoded() -> Iterable[np.ndarray]:
+        (origin,) = resolve(clip)
+        with open_container(origin) as container:
+            yield from (picture.pixels.rgb() for picture in Recording(container, origin).pictures())
+
+    frames, real = list(islice(decoded(), 140)), Detector()
+    decoding, answer = rate(decoded, rounds), next(real.stream(clip))
+    detectors = {f"The detector, on {real.backend.name}": real}
+    for times in 0.5, 1, 2:
+        name = f"Simulated, {times} times as slow as decoding"
+        detectors[name] = OtherProcessor(times / decoding, answer)
+    rows = []
+    for name, detector in detectors.items():
+        alone = rate(lambda d=detector: d.batch(frames), rounds)
+        stream = rate(lambda d=detector: d.stream(clip), rounds)
+        share = stream / min(alone, decoding)
+        rows.append([name, f"{decoding:.0f}", f"{alone:.0f}", f"{stream:.0f}", f"{share:.0%}"])
+    header = "Detection", "Decoding alone", "Detection alone", "Stream", "Of the slower"
+    print_table("Frames a second", header, rows)
+
+
+def memory(clip: Path, frames: int, scratch: Path) -> None:
+    """The resident memory of ``detect`` with every output on. Linux only."""
+    line = ["detect", looped(clip, frames, scratch / "long.mp4"), "--draw", "drawn"]
+    line += ["--tracks", "tracks.jsonl", "--crops", "crops"]
+    sizes = []
+    with subprocess.Popen([*COMMAND, *line], cwd=scratch, stdout=subprocess.PIPE) as process:
+        for _ in process.stdout:
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            sizes.append(int(status.partition("VmRSS:")[2].partition("kB")[0] or 0) / 1024)
+    parts = np.array_split(sizes[:frames], 10)
+    ends = np.cumsum([len(part) for part in parts])
+    rows = [
+        [end, f"{np.median(p):.0f}", f"{p.max():.0f}"] for end, p in zip(ends, parts, strict=True)
+    ]
+    print_table(f"{clip.name} in a loop", ("Up to frame", "Median MB", "Most MB"), rows)
+
+
+def main() -> None:
+    """Run it."""
+    options = parser(__doc__)
+    options.add_argument("--only", choices=("commands", "overlap", "memory"))
+    options.add_argument("--rounds", type=int, default=3)
+    options.add_argument("--frames", type=int, default=20_000, help="for memory")
+    arguments = options.parse_args()
+    clips = arguments.data / "media/video"
+    print(machine("av"))
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        if arguments.only in (None, "commands"):
+            commands(clips / "plate.mp4", scratch, arguments.rounds)
+        if arguments.only in (None, "overlap"):
+            overlap(looped(clips / "plate.mp4", 420, scratch / "looped.mp4"), arguments.rounds)
+        if arguments.only in (None, "memory"):
+            memory(clips / "shopping-street.mp4", arguments.frames, scratch)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,186 @@
+"""Real streams on 127.0.0.1: RTSP through MediaMTX, and MPEG-TS over HTTP."""
+
+import json
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import traceback
+from contextlib import closing, contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from itertools import islice, pairwise
+from pathlib import Path
+
+import pytest
+
+from gpudetect.io.errors import VideoError
+from tests.video.clips import Scripted, number_of, read_clip, write_clip
+
+ROOT = Path(__file__).parents[2]
+PASSWORD = "hunter2"
+OFF = "api", "hls", "metrics", "playback", "pprof", "rtmp", "srt", "webrtc"
+
+
+class Camera:
+    """A server that can be killed, and started again at its address."""
+
+    def __init__(self, scheme, folder):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.address = f"127.0.0.1:{free.getsockname()[1]}"
+        self.url = f"{scheme}://gate:{PASSWORD}@{self.address}/live"
+        self.folder, self.processes = folder, []
+
+    def start(self, size=(96, 64)):
+        if self.url.startswith("rtsp"):
+            rights = [{"action": "publish"}, {"action": "read"}]
+            settings = dict.fromkeys(OFF, False) | {
+                "rtspAddress": self.address,
+                "rtspTransports": ["tcp"],
+                "authInternalUsers": [{"user": "gate", "pass": PASSWORD, "permissions": rights}],
+                "paths": {"live": {}},
+            }
+            (self.folder / "server.yml").write_text(json.dumps(settings))
+            log = self.spawn("mediamtx", self.folder / "server.yml")
+            assert any("listener" in line for line in log)
+        self.sent = self.spawn(sys.executable, "-m", "tests.video.broadcast", self.url, *size)
+        assert self.sent.readline()
+
+    def spawn(self, *command):
+        process = subprocess.Popen(
+            [*map(str, command)], stdout=subprocess.PIPE, text=True, cwd=ROOT
+        )
+        self.processes.append(process)
+        return process.stdout
+
+    def wait_for(self, number):
+        assert any(int(line) >= number for line in self.sent)
+
+    def kill(self):
+        while self.processes:
+            with self.processes.pop(0) as process:
+                process.kill()
+
+
+@pytest.fixture(params=["rtsp", "http"])
+def camera(request, tmp_path):
+    if request.param == "rtsp" and not shutil.which("mediamtx"):
+        pytest.skip("needs the mediamtx program")
+    camera = Camera(request.param, tmp_path)
+    try:
+        camera.start()
+        yield camera
+    finally:
+        camera.kill()
+
+
+def test_a_slow_reader_gets_the_newest_frame_and_the_count_of_those_dropped(camera):
+    results = []
+    with closing(Scripted().stream(camera.url, images=True)) as stream:
+        for found in islice(stream, 4):
+            results.append(found)
+            camera.wait_for(number_of(found.image) + 40)
+    for before, after in pairwise(results):
+        step = number_of(after.image) - number_of(before.image)
+        assert step > 10  # A queue would give the very next frame.
+        assert after.frame - before.frame == after.dropped + 1 == step
+        assert after.time - before.time == pytest.approx(step / 100, abs=0.002)
+
+
+def test_a_server_that_is_killed_and_comes_back_at_another_size(camera, caplog):
+    with closing(Scripted().stream(camera.url, reconnect=60)) as stream:
+        first = next(stream)
+        camera.kill()
+        camera.start((192, 48))
+        again = next(found for found in stream if found.width != first.width)
+    assert (first.width, first.height, again.width, again.height) == (96, 64, 192, 48)
+    assert again.frame > first.frame
+    assert again.time > first.time
+    assert again.source == camera.url.replace(f"gate:{PASSWORD}", "***")
+    assert "reconnecting" in caplog.text
+    assert PASSWORD not in caplog.text
+
+
+def test_a_server_that_stays_away_is_an_error_without_the_password(camera):
+    stream = Scripted().stream(camera.url, reconnect=0.2)
+    next(stream)
+    camera.kill()
+    for broken, cause in (stream, "not back in 0.2 s"), (Scripted().stream(camera.url), "refused"):
+        with pytest.raises(VideoError, match=cause) as caught:
+            list(broken)
+        assert PASSWORD not in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_decoder_that_falls_behind_jumps_to_a_key_frame(camera):
+    from gpudetect.video.containers import open_container
+    from gpudetect.video.live import Live
+    from gpudetect.video.sources import resolve
+
+    (origin,) = resolve(camera.url)
+    with closing(Live(origin, 0, threading.Event()).pictures(open_container(origin))) as pictures:
+        first = next(pictures)
+        camera.wait_for(number_of(first.pixels.rgb()) + 60)
+        second = next(pictures)
+    step = number_of(second.pixels.rgb()) - number_of(first.pixels.rgb())
+    assert second.frame - first.frame == step > 10
+
+
+@pytest.mark.parametrize("camera", ["http"], indirect=True)
+def test_ctrl_c_leaves_whole_files(camera, tmp_path):
+    command = [sys.executable, "-m", "gpudetect", "detect", camera.url, "--backend", "numpy"]
+    command += ["--draw", "drawn", "--tracks", "tracks.jsonl"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    # A background job inherits an ignored Ctrl-C, where a handled one reverts to the default.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with subprocess.Popen(command, cwd=tmp_path, **pipes) as process:
+        signal.signal(signal.SIGINT, before)
+        lines = list(islice(process.stdout, 5))
+        process.send_signal(signal.SIGINT)
+        lines += process.stdout
+        said = process.stderr.read()
+    assert process.returncode == 130
+    records = list(map(json.loads, lines))
+    assert f"{len(records)} frames" in said
+    assert f"{sum(record['dropped'] for record in records)} dropped" in said
+    (video,) = (tmp_path / "drawn").iterdir()
+    assert len(read_clip(video)[0]) == len(records)
+    assert (tmp_path / "tracks.jsonl").is_file()
+    assert PASSWORD not in "".join([*lines, said, video.name])
+
+
+@contextmanager
+def serving(folder):
+    handler = partial(SimpleHTTPRequestHandler, directory=folder)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.m3u8"])
+def test_a_url_that_serves_a_file_gives_every_frame_and_ends(tmp_path, name):
+    write_clip(tmp_path / name, 30)
+    with serving(tmp_path) as site:
+        results = list(Scripted().stream(f"{site}/{name}", images=True, reconnect=0))
+        with pytest.raises(VideoError, match="404"):
+            list(Scripted().stream(f"{site}/missing.mp4"))
+    assert [number_of(found.image) for found in results] == list(range(30))
+    assert {found.dropped for found in results} == {None}
+
+
+def test_a_served_playlist_cannot_reach_local_files(tmp_path):
+    private = write_clip(tmp_path / "private.ts", 5)
+    entries = (
+        "#EXTM3U",
+        "#EXT-X-TARGETDURATION:1",
+        "#EXTINF:1,",
+        f"file:{private}",
+        "#EXT-X-ENDLIST",
+    )
+    (tmp_path / "list.m3u8").write_text("\n".join(entries))
+    with serving(tmp_path) as site, pytest.raises(VideoError):
+        next(Scripted().stream(f"{site}/list.m3u8"))
