@@ -30,6 +30,8 @@ class _Count:
             self.dropped = (self.dropped or 0) + dropped
 
     def __str__(self) -> str:
+        if self.frames == 1:
+            return "1 frame"
         rate = (self.frames - 1) / max(monotonic() - self.first, 1e-3)
         dropped = "" if self.dropped is None else f", {self.dropped} dropped"
         return f"{self.frames} frames, {rate:.1f} frames/s{dropped}"

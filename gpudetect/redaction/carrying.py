@@ -17,6 +17,8 @@ from gpudetect.video.tracking import movement, rectangles_of
 if TYPE_CHECKING:
     from gpudetect.detections import Detections
 
+Size = tuple[int, int]
+
 CARRY = 1.0
 """Seconds for which a mask comes before its text is first found, and stays after it is last."""
 _GLIMPSE = 0.2
@@ -41,14 +43,14 @@ def _moves(times: np.ndarray, rect: np.ndarray) -> np.ndarray:
 class _Path:
     """The boxes of one track, and how it moved."""
 
-    def __init__(self, rows: np.ndarray, step: float) -> None:
+    def __init__(self, rows: np.ndarray, size: Size, step: float) -> None:
         """``rows`` hold a time and a rectangle each. ``step`` is the usual time between frames."""
-        self.times, self.rect = rows[:, 0], rows[:, 1:]
+        self.times, self.rect, self.size = rows[:, 0], rows[:, 1:], size
         self.way = np.vstack([(0, 0), np.cumsum(_moves(self.times, self.rect), axis=0)])
         carry = max(min(_GLIMPSE * len(rows), CARRY), 2.5 * step)
         self.start, self.end = self.times[0] - carry, self.times[-1] + carry
 
-    def mask(self, time: float, padding: float) -> Mask:
+    def mask(self, time: float, size: Size, padding: float) -> Mask:
         """The hull of the nearby boxes, each moved to where its text is at this time."""
         times = self.times
         within = float(np.clip(time, times[0], times[-1]))
@@ -66,7 +68,9 @@ class _Path:
         height = float(rect[:, HEIGHT].max())
         doubt = _SPREAD * height * np.abs(times - time).min()
         points = corners.reshape(-1, 1, 2) + doubt * _DIAGONALS
-        return Mask(cv2.convexHull(points.reshape(-1, 2).astype(np.float32))[:, 0], height)
+        hull = cv2.convexHull(points.reshape(-1, 2).astype(np.float32))[:, 0]
+        scale = np.divide(size, self.size)  # A video may change its resolution.
+        return Mask(hull * scale, height * scale.max())
 
 
 class Carrier:
@@ -74,22 +78,26 @@ class Carrier:
 
     def __init__(self, frames: Iterable[tuple[float, Detections]], padding: float) -> None:
         """``frames`` are times in order, with tracked boxes. Only 56 bytes a box are kept."""
-        boxes: dict[int, array[float]] = {}
+        boxes: dict[tuple[int, Size], array[float]] = {}
         self.frames, first, last = 0, 0.0, 0.0
         for last, found in frames:
             first, self.frames = first if self.frames else last, self.frames + 1
             assert found.tracks is not None
             for track, rect in zip(found.tracks.tolist(), rectangles_of(found.quads), strict=True):
-                boxes.setdefault(track, array("d")).extend((last, *rect.tolist()))
+                key = track, (found.width, found.height)
+                boxes.setdefault(key, array("d")).extend((last, *rect.tolist()))
         step = (last - first) / max(self.frames - 1, 1)
-        paths = (_Path(np.frombuffer(rows).reshape(-1, 7), step) for rows in boxes.values())
+        paths = (
+            _Path(np.frombuffer(rows).reshape(-1, 7), size, step)
+            for (_, size), rows in boxes.items()
+        )
         self._coming = sorted(paths, key=attrgetter("start"), reverse=True)
         self._current: list[_Path] = []
         self._padding = padding
 
-    def masks(self, time: float) -> list[Mask]:
-        """The masks at a time no earlier than the last one asked for."""
+    def masks(self, time: float, size: Size) -> list[Mask]:
+        """The masks of a frame of this width and height, no earlier than the last one asked for."""
         while self._coming and self._coming[-1].start <= time:
             self._current.append(self._coming.pop())
         self._current = [path for path in self._current if time <= path.end]
-        return [path.mask(time, self._padding) for path in self._current]
+        return [path.mask(time, size, self._padding) for path in self._current]

@@ -63,7 +63,7 @@ def redact_clip(
                 if picture.frame == 0 and "SPHERICAL" in picture.pixels.frame.side_data:
                     log.warning("%s: the tag that marks it as a 360° video is lost", origin.name)
                 frame = upright_copy(picture.pixels)
-                _cover(frame, carrier.masks(picture.time), how.style)
+                _cover(frame, carrier.masks(picture.time, (frame.width, frame.height)), how.style)
                 writer.write(frame, picture.time, picture.pixels)
                 told(_FINDING_SHARE + (1 - _FINDING_SHARE) * picture.share)
             sound.finish(recording)

@@ -88,7 +88,8 @@ def _hide_in_animation(sheets: list[Sheet], detector: Detector, how: Redaction) 
 
     carrier = Carrier(tracked(), how.padding)
     for time, sheet in zip(times, sheets, strict=True):
-        _cover(sheet.pixels, carrier.masks(time), how)
+        height, width = sheet.pixels.shape[:2]
+        _cover(sheet.pixels, carrier.masks(time, (width, height)), how)
 
 
 def _find(pixels: np.ndarray, detector: Detector) -> Detections:

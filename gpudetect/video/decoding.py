@@ -18,7 +18,7 @@ USUAL_RATE = Fraction(25)
 """Frames a second, where a video does not say."""
 _SLACK = 0.2
 """Seconds by which a sound file may fall short of the length in its header."""
-RESTART = 1.0
+RESTART = 0.25
 """A step back of this many seconds means that the timestamps began again."""
 
 

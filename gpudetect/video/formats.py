@@ -17,7 +17,7 @@ class Layout(NamedTuple):
 
 
 _COMMON = "aac", "ac3", "eac3", "mp3"
-_PCM = "pcm_alaw", "pcm_mulaw", "pcm_s16le", "pcm_s24le", "pcm_u8"
+_PCM = "pcm_s16le", "pcm_s24le", "pcm_u8"
 _MP4 = Layout("mp4", (*_COMMON, "alac", "flac", "opus"))
 _TRANSPORT = Layout("mpegts", (*_COMMON, "mp2"))
 

@@ -1,5 +1,6 @@
 """Redaction of video, with scripted detections."""
 
+import io
 from fractions import Fraction
 
 import av
@@ -52,6 +53,15 @@ def test_a_moving_plate_shows_in_no_frame_however_it_is_missed(tmp_path):
     assert [number_of(frame[:32]) for frame in after] == list(range(60))
     assert (after[..., 0] - after[..., 1]).max() < 30
     assert (after[:, 32:, :, 1] < 40).mean() < 0.12
+
+
+def test_a_mask_is_carried_across_a_change_of_resolution(tmp_path):
+    sizes = (192, 128), (96, 64)
+    parts = [write_clip(tmp_path / "a.ts", [numbered(0, s)] * 12).read_bytes() for s in sizes]
+    (tmp_path / "a.ts").write_bytes(b"".join(parts))
+    sign = [box(130, 100, 170, 108)]
+    output = redacted(tmp_path / "a.ts", tmp_path / "b.mp4", lambda rgb: sign * (len(rgb) == 128))
+    assert [frame[100:108, 130:170].max() < 40 for frame in read_clip(output)[1]] == [True] * 24
 
 
 def test_a_mask_ends_some_time_after_its_text(tmp_path):
@@ -186,3 +196,9 @@ def test_a_failure_or_ctrl_c_half_way_leaves_nothing(tmp_path):
     with pytest.raises(ValueError, match="damaged"):
         redacted(source, tmp_path / "b.mp4")
     assert list(tmp_path.iterdir()) == [source]
+
+
+@pytest.mark.parametrize("layout", sorted(set(LAYOUTS.values())), ids=lambda layout: layout.muxer)
+def test_ffmpeg_agrees_on_the_sound_that_a_container_takes(layout):
+    for codec in layout.copied:
+        av.open(io.BytesIO(), "w", layout.muxer).add_mux_stream(codec)
