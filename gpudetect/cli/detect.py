@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections import deque
 from collections.abc import Generator
 from contextlib import closing
 from math import inf
@@ -87,7 +88,14 @@ def detect(
         meter("Detecting", inputs, shown=output is not None or not sys.stdout.isatty()) as progress,
         closing(_outcomes(stream, saver, progress, failures)) as outcomes,
     ):
-        write(outcomes, form, output, outputs, video=video)
+        try:
+            write(outcomes, form, output, outputs, video=video)
+        except BrokenPipeError:
+            # Ctrl-C also ends the reader in a pipeline. The files are still finished.
+            stream.stop.set()
+            deque(outcomes, maxlen=0)
+            saver.close()
+            raise
     if signals:
         raise typer.Exit(SIGNALLED + signals[0])
     if failures:

@@ -11,8 +11,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from gpudetect.io import ImageError
-from gpudetect.io.errors import EncodingError, OutputError
+from gpudetect.io.errors import OutputError
 from gpudetect.io.listing import is_media_name, list_images
 from gpudetect.io.names import output_stems
 from gpudetect.io.outputs import Outputs
@@ -109,6 +108,8 @@ class Redactor:
                 content = redacted_file(origin.location, form, self.detector, self.how)
                 with self.outputs.open(path) as file:
                     file.write(content)
-        except (ImageError, EncodingError, MemoryError) as error:
+        except (ValueError, MemoryError) as error:
+            if type(error) is OutputError:  # The destination is at fault, and not this input.
+                raise
             return Ended.by(origin, error)
         return Ended(origin)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import ssl
 import sys
 from collections.abc import Iterator
@@ -34,6 +35,7 @@ _NETWORK = {
     "analyzeduration": "1000000",
     "fpsprobesize": "0",
 }
+_UNTRUSTED = "no secure connection: if its certificate is its own, name it in SSL_CERT_FILE"
 _UNKNOWN = "not an image or video in a known format, or cut short before its index"
 
 
@@ -55,6 +57,10 @@ def open_container(origin: Input) -> InputContainer:
             return av.open(location, "r", metadata_errors="replace", **settings)
         except (av.InvalidDataError, av.ArgumentError, av.EOFError):
             raise VideoError(_UNKNOWN) from None
+        except OSError as error:
+            if error.errno == errno.EIO and location.startswith(("https:", "rtmps:", "rtsps:")):
+                raise VideoError(_UNTRUSTED) from None
+            raise
 
 
 def moving_streams(container: InputContainer) -> list[av.VideoStream]:

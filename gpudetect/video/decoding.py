@@ -18,6 +18,7 @@ USUAL_RATE = Fraction(25)
 """Frames a second, where a video does not say."""
 _SLACK = 0.2
 """Seconds by which a sound file may fall short of the length in its header."""
+_CANNOT_SEEK = "its index may be at its end, on a server that cannot seek: download it first"
 RESTART = 0.25
 """A step back of this many seconds means that the timestamps began again."""
 
@@ -63,6 +64,7 @@ class Recording:
         self.stream.codec_context.thread_type = "AUTO"
         self.zero = max(container.start_time or 0, 0) / av.time_base
         self.timeline = Timeline(self.stream, self.zero)
+        self._layout = container.format.name.partition(",")[0]
         self._length = (container.duration or 0) / av.time_base
 
     def pictures(
@@ -78,6 +80,8 @@ class Recording:
                 share = min(timeline.next_time / self._length, 1) if self._length else 0
                 yield Picture(self.origin, pixels, None, timeline.count - 1, timeline.time, share)
         except VideoError as error:
+            if self.origin.kind == "url" and self._layout == "mov" and not timeline.count:
+                raise VideoError(_CANNOT_SEEK) from None
             place = f"after {timeline.count} frames, at {timeline.next_time:.2f} s"
             raise VideoError(f"damaged {place} ({error})") from None
         if not timeline.count:
@@ -117,7 +121,7 @@ class Recording:
 
     def _packets(self) -> Iterator[av.Packet]:
         """Raises `VideoError` at a cut, which FFmpeg takes for the end."""
-        layout = self.container.format.name.partition(",")[0]
+        layout = self._layout
         count, end, longest_step = 0, 0.0, 0.0
         with in_our_words():
             for packet in self.container.demux():

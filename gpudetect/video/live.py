@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import av
 from av.container import InputContainer
+from av.format import Flags
 
 from gpudetect.io.errors import VideoError
 from gpudetect.threads import PARTING_SECONDS
@@ -38,6 +39,8 @@ class _Waiting(NamedTuple):
     """Counted from 0 over all connections."""
     decoder: av.VideoCodecContext
     timeline: Timeline
+    arrival: float | None
+    """Stands for the time in a format that has none, such as Motion JPEG."""
 
 
 class Live:
@@ -63,7 +66,8 @@ class Live:
                 with suppress(av.FFmpegError):  # Packets get lost, and the next key frame mends it.
                     frames = waiting.decoder.decode(waiting.packet)
                 for frame in frames:
-                    pixels, time = timeline.add(frame), max(time, timeline.time)
+                    pixels = timeline.add(frame)
+                    time = max(time, waiting.arrival or timeline.time)
                     yield Picture(self._origin, pixels, None, number, time, live=True)
                     number += 1
         finally:
@@ -80,8 +84,8 @@ class Live:
                 self._change.wait(_POLL)
         return None
 
-    def _receive(self, first: InputContainer) -> None:
-        name, container = self._origin.name, first
+    def _receive(self, container: InputContainer | None) -> None:
+        name = self._origin.name
         heard, pause = monotonic(), _FIRST_PAUSE
         try:
             while True:
@@ -101,18 +105,18 @@ class Live:
                     raise VideoError(f"lost, and not back in {self._reconnect:g} s ({cause})")
                 if self._closed.wait(pause):
                     return
-                container, pause = None, min(2 * pause, _LONGEST_PAUSE)  # type: ignore[assignment]
+                container, pause = None, min(2 * pause, _LONGEST_PAUSE)
         except Exception as error:
             self._error = error
 
     def _pump(self, container: InputContainer, *, again: bool) -> None:
         stream = main_stream(container)
         decoder, timeline = stream.codec_context, Timeline(stream, None)
-        decoder.thread_type = (
-            "AUTO" if stream.width * stream.height > _ONE_THREAD_PIXELS else "SLICE"
-        )
+        large = stream.width * stream.height > _ONE_THREAD_PIXELS
+        decoder.thread_type = "AUTO" if large else "SLICE"
         if again:
             timeline.time = timeline.next_time = monotonic() - self._began
+        untimed = Flags.no_timestamps in Flags(container.format.flags)
         for packet in container.demux(stream):
             if self._closed.is_set():
                 return
@@ -121,9 +125,10 @@ class Live:
             if again:
                 log.warning("%s: reconnected", self._origin.name)
                 again = False
+            arrival = monotonic() - self._began if untimed else None
             with self._change:
                 if len(self._waiting) > (_BACKLOG if packet.is_keyframe else _MOST_PACKETS):
                     self._waiting.clear()
-                self._waiting.append(_Waiting(packet, self._received, decoder, timeline))
+                self._waiting.append(_Waiting(packet, self._received, decoder, timeline, arrival))
                 self._received += 1
                 self._change.notify()

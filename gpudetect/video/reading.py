@@ -47,14 +47,11 @@ class Reader:
                 for item in items:
                     if origin.abandoned:
                         break
-                    if (
-                        isinstance(item, Picture)
-                        and item.origin is origin
-                        and item.frame is not None
-                    ):
-                        if item.frame < due:
+                    frame = item.frame if isinstance(item, Picture) else None
+                    if frame is not None and item.origin is origin:
+                        if frame < due:
                             continue
-                        due = item.frame + self.stride
+                        due = frame + self.stride
                     yield item
         except (ValueError, MemoryError) as error:
             yield Ended.by(origin, error)
@@ -67,11 +64,9 @@ class Reader:
             if is_name(item):
                 yield from self._files(resolve(item))
                 continue
-            frame = load_frame(item, origin.channels)
+            pixels, bgr = load_frame(item, origin.channels)
+            pixels = pixels[..., ::-1] if bgr and pixels.ndim == 3 else pixels
             # A copy, since a camera's driver may fill the same array again while this one waits.
-            pixels = (
-                frame.pixels[..., ::-1] if frame.bgr and frame.pixels.ndim == 3 else frame.pixels
-            )
             yield Picture(origin, Still(pixels.copy()), frame=number)
 
     def _frames(self, origin: Input) -> Lane:

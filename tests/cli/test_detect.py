@@ -122,7 +122,7 @@ def test_a_closed_pipe_ends_quietly(run):
 def test_the_command_line_loads_nothing_heavy_before_it_is_needed():
     code = "import sys, gpudetect.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"cupy", "cv2", "numba", "rich", "scipy", "sklearn"} & set(loaded)
+    assert not {"av", "cupy", "cv2", "numba", "rich", "scipy", "sklearn"} & set(loaded)
 
 
 def test_work_overlaps_and_results_keep_their_order():

@@ -2,8 +2,11 @@
 
 import csv
 import json
+import os
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import cv2
@@ -72,6 +75,17 @@ def test_a_damaged_clip_gives_its_frames_an_error_and_whole_files(cli):
     assert failure["error"].startswith(f"damaged after {len(frames)} frames")
     assert 5 < len(frames) == len(read_clip("drawn/cut_boxes.mp4")[0]) < 20
     assert still["source"] == "blank.png"
+
+
+def test_files_are_finished_when_the_reader_of_the_boxes_goes_away(cli):
+    reader, writer = os.pipe()
+    os.close(reader)
+    line = "-m gpudetect detect drive.mp4 --draw drawn --tracks tracks.jsonl"
+    done = subprocess.run([sys.executable, *line.split()], stdout=writer, check=False)
+    os.close(writer)
+    assert done.returncode == 1
+    frames = read_clip("drawn/drive_boxes.mp4")[0]
+    assert json.loads(Path("tracks.jsonl").read_text())["frames"] == len(frames)
 
 
 def test_a_region_outside_a_video_is_one_error(cli):

@@ -90,10 +90,10 @@ def test_a_grey_model_is_given_the_luma_at_full_range(tmp_path, layout):
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi", "a.flv", "a.webm"])
 @pytest.mark.parametrize("share", [0.5, 0.8])
 def test_a_cut_file_gives_its_first_frames_and_an_error(tmp_path, name, share):
-    path = write_clip(tmp_path / name, 100, codec=KINDS[name], g="1")
+    path = write_clip(tmp_path / name, 50, codec=KINDS[name], g="1")
     with av.open(path) as container:
         starts = [packet.pos for packet in container.demux() if packet.size]
-    whole = int(100 * share)
+    whole = int(50 * share)
     # One cut lies between two packets, and the other within one.
     path.write_bytes(path.read_bytes()[: starts[whole] + 40 * (share > 0.5)])
     numbers, error = until_error(path)

@@ -14,10 +14,11 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from itertools import islice, pairwise
 from pathlib import Path
 
+import av
 import pytest
 
 from gpudetect.io.errors import VideoError
-from tests.video.clips import Scripted, number_of, read_clip, write_clip
+from tests.video.clips import Scripted, number_of, numbered, read_clip, write_clip
 
 ROOT = Path(__file__).parents[2]
 PASSWORD = "hunter2"
@@ -170,6 +171,17 @@ def test_a_url_that_serves_a_file_gives_every_frame_and_ends(tmp_path, name):
             list(Scripted().stream(f"{site}/missing.mp4"))
     assert [number_of(found.image) for found in results] == list(range(30))
     assert {found.dropped for found in results} == {None}
+
+
+def test_an_mp4_with_its_index_last_from_a_server_that_cannot_seek(tmp_path):
+    with av.open(tmp_path / "a.mp4", "w") as container:
+        video = container.add_stream("libx264", 25, {"qp": "0"}, width=192, height=128)
+        for number in range(30):
+            frame = av.VideoFrame.from_ndarray(numbered(number, (192, 128)), "rgb24")
+            container.mux(video.encode(frame))
+        container.mux(video.encode(None))
+    with serving(tmp_path) as site, pytest.raises(VideoError, match="cannot seek"):
+        list(Scripted().stream(f"{site}/a.mp4"))
 
 
 def test_a_served_playlist_cannot_reach_local_files(tmp_path):
