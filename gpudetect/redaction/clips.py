@@ -60,7 +60,7 @@ def redact_clip(
             for picture in recording.pictures(sound.add):
                 assert isinstance(picture.pixels, Decoded)
                 assert picture.time is not None
-                if picture.frame == 0 and "SPHERICAL" in picture.pixels.frame.side_data:
+                if picture.frame == 0 and picture.pixels.frame.side_data.get("SPHERICAL"):
                     log.warning("%s: the tag that marks it as a 360° video is lost", origin.name)
                 frame = upright_copy(picture.pixels)
                 _cover(frame, carrier.masks(picture.time, (frame.width, frame.height)), how.style)

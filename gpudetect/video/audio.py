@@ -55,14 +55,14 @@ class Sound:
             log.warning("%s: a sound track in an unknown codec is left out", recording.origin.name)
         for stream in known:
             # A transport stream may announce sound that never comes.
-            if stream.sample_rate:
+            if stream.codec_context.sample_rate:
                 target = self._targets[stream.index] = self._target(stream)
                 target.disposition = stream.disposition
                 target.metadata.update({"language": stream.language} if stream.language else {})
 
     def add(self, packet: av.Packet) -> None:
         """Take a packet of any of the input's streams. Those that are not sound are dropped."""
-        index = packet.stream.index
+        index = packet.stream_index
         if index not in self._targets:
             return
         self._clocks[index].move(packet)
@@ -80,12 +80,13 @@ class Sound:
 
     def _target(self, stream: av.AudioStream) -> av.AudioStream:
         container, layout = self._writer.container, self._writer.layout
-        if stream.codec.canonical_name in layout.copied:
+        if stream.codec_context.codec.canonical_name in layout.copied:
             self._copied.add(stream.index)
             return container.add_stream_from_template(stream)
         # Only AAC's encoder is given more than two channels: the others refuse many layouts.
-        channels = stream.channels if layout.audio == "aac" and stream.channels in (6, 8) else 2
-        channels = min(channels, stream.channels)
+        channels = stream.codec_context.channels
+        if not (layout.audio == "aac" and channels in (6, 8)):
+            channels = min(channels, 2)
         target = container.add_stream(
             layout.audio, _RATE, layout=f"{channels}c", bit_rate=_BITS_A_CHANNEL * channels
         )

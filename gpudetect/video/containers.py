@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import ssl
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,8 +36,13 @@ _NETWORK = {
     "analyzeduration": "1000000",
     "fpsprobesize": "0",
 }
+# Cameras write tags that are not UTF-8. PyAV 18 must be told to take them, and 19 cannot be told.
+_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 _UNTRUSTED = "no secure connection: if its certificate is its own, name it in SSL_CERT_FILE"
 _UNKNOWN = "not an image or video in a known format, or cut short before its index"
+
+# Each protocol takes its own of the options above, and PyAV 19 warns of the rest.
+warnings.filterwarnings("ignore", "The demuxer did not use these options", module=__name__)
 
 
 def open_container(origin: Input) -> InputContainer:
@@ -54,7 +60,7 @@ def open_container(origin: Input) -> InputContainer:
         location, settings = f"file:{Path(location).absolute()}", {"container_options": _FILE}
     with in_our_words():
         try:
-            return av.open(location, "r", metadata_errors="replace", **settings)
+            return av.open(location, "r", **settings, **_TAGS)
         except (av.InvalidDataError, av.ArgumentError, av.EOFError):
             raise VideoError(_UNKNOWN) from None
         except OSError as error:
@@ -75,9 +81,14 @@ def main_stream(container: InputContainer) -> av.VideoStream:
         raise VideoError("holds no video")
     if not (known := [stream for stream in videos if stream.codec_context]):
         raise VideoError("its video is in a codec that FFmpeg cannot decode")
-    stream = max(known, key=lambda stream: stream.width * stream.height)
+    stream = max(known, key=area_of)
     stream.codec_context.options["max_pixels"] = str(MAX_PIXELS)
     return stream
+
+
+def area_of(stream: av.VideoStream) -> int:
+    """The pixels of a frame."""
+    return stream.codec_context.width * stream.codec_context.height
 
 
 def is_recording(container: InputContainer) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator
 from fractions import Fraction
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -23,15 +24,20 @@ RESTART = 0.25
 """A step back of this many seconds means that the timestamps began again."""
 
 
+def _fraction(ratio: Any) -> Fraction | None:
+    """PyAV 19 has a type of its own for ratios."""
+    return Fraction(ratio.numerator, ratio.denominator) if ratio else None
+
+
 class Timeline:
     """Numbers a video stream's frames, and gives each its time and its turn."""
 
     def __init__(self, stream: av.VideoStream, zero: float | None) -> None:
         """``zero`` is the timestamp, in seconds, of time 0. By default the first frame has it."""
-        self.rate = stream.guessed_rate or USUAL_RATE
+        self.rate = _fraction(stream.guessed_rate) or USUAL_RATE
         self.count, self.time, self.next_time = 0, 0.0, 0.0
-        self._tick, self._zero = stream.time_base or 1 / self.rate, zero
-        self._aspect = stream.sample_aspect_ratio
+        self._tick, self._zero = _fraction(stream.time_base) or 1 / self.rate, zero
+        self._aspect = _fraction(stream.sample_aspect_ratio)
         self._rotation: int | None = None
         self._turn = Turn()
 
@@ -105,7 +111,7 @@ class Recording:
             if packet is None:
                 yield from self._decode(None)
                 return
-            if packet.stream.index != self.stream.index:
+            if packet.stream_index != self.stream.index:
                 others(packet)
                 continue
             keyed = keyed or packet.is_keyframe or bool(self.timeline.count)
@@ -125,7 +131,7 @@ class Recording:
         count, end, longest_step = 0, 0.0, 0.0
         with in_our_words():
             for packet in self.container.demux():
-                video = packet.stream.index == self.stream.index
+                video = packet.stream_index == self.stream.index
                 # Transport streams that were joined are marked at the seam, and decode well.
                 if video and packet.is_corrupt and layout != "mpegts":
                     raise VideoError("the file is cut short")

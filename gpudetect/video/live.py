@@ -16,7 +16,7 @@ from av.format import Flags
 
 from gpudetect.io.errors import VideoError
 from gpudetect.threads import PARTING_SECONDS
-from gpudetect.video.containers import in_our_words, main_stream, open_container
+from gpudetect.video.containers import area_of, in_our_words, main_stream, open_container
 from gpudetect.video.decoding import Timeline
 from gpudetect.video.pictures import Picture
 from gpudetect.video.sources import Input
@@ -112,8 +112,7 @@ class Live:
     def _pump(self, container: InputContainer, *, again: bool) -> None:
         stream = main_stream(container)
         decoder, timeline = stream.codec_context, Timeline(stream, None)
-        large = stream.width * stream.height > _ONE_THREAD_PIXELS
-        decoder.thread_type = "AUTO" if large else "SLICE"
+        decoder.thread_type = "AUTO" if area_of(stream) > _ONE_THREAD_PIXELS else "SLICE"
         if again:
             timeline.time = timeline.next_time = monotonic() - self._began
         untimed = Flags.no_timestamps in Flags(container.format.flags)

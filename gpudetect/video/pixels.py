@@ -87,7 +87,5 @@ def converted(frame: av.VideoFrame, **target: Any) -> av.VideoFrame:
 
 def planes_of(frame: av.VideoFrame) -> list[np.ndarray]:
     """Views of the planes of an 8-bit planar frame."""
-    return [
-        np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]  # type: ignore[call-overload]
-        for plane in frame.planes
-    ]
+    planes: tuple[Any, ...] = frame.planes
+    return [np.frombuffer(p, np.uint8).reshape(p.height, -1)[:, : p.width] for p in planes]

@@ -18,7 +18,7 @@ RATE = 100
 
 def send(container, size):
     stream = container.add_stream("libx264", RATE, {"tune": "zerolatency", "g": "5"})
-    stream.width, stream.height = size
+    stream.codec_context.width, stream.codec_context.height = size
     for number in count():
         container.mux(stream.encode(av.VideoFrame.from_ndarray(numbered(number, size), "rgb24")))
         print(number, flush=True)

@@ -36,7 +36,8 @@ def write_clip(path, frames, times=None, codec="libx264", sound=None, prepare=No
     with av.open(f"file:{path}", "w", container_options=faststart) as container:
         tick = Fraction(1, 25) if str(path).endswith((".avi", ".mpg")) else TICK
         video = container.add_stream(codec, 25, options, time_base=tick)
-        video.height, video.width, video.pix_fmt = *frames[0].shape[:2], layout
+        encoder = video.codec_context
+        encoder.height, encoder.width, encoder.pix_fmt = *frames[0].shape[:2], layout
         audio = container.add_stream(sound, 48_000, layout="mono") if sound else None
         after = prepare(container, video) if prepare else None
         for rgb, time in zip(frames, times, strict=True):

@@ -202,3 +202,9 @@ def test_a_failure_or_ctrl_c_half_way_leaves_nothing(tmp_path):
 def test_ffmpeg_agrees_on_the_sound_that_a_container_takes(layout):
     for codec in layout.copied:
         av.open(io.BytesIO(), "w", layout.muxer).add_mux_stream(codec)
+
+
+def test_tags_that_are_not_utf8_do_no_harm(tmp_path):
+    source = write_clip(tmp_path / "a.mkv", 2, prepare=lambda c, _: c.metadata.update(title="MARK"))
+    source.write_bytes(source.read_bytes().replace(b"MARK", b"M\xe4rz"))
+    assert len(read_clip(redacted(source, tmp_path / "b.mp4", keep_metadata=True))[0]) == 2
