@@ -23,6 +23,8 @@ CARRY = 1.0
 """Seconds for which a mask comes before its text is first found, and stays after it is last."""
 _GLIMPSE = 0.2
 """The same for text that one frame shows. Each further frame adds as much, up to `CARRY`."""
+_LEAST_FRAMES = 2
+"""And for this many frames, however long they last."""
 _NEARBY = 0.3
 """Boxes within this many seconds all count, so a frame that finds half a plate hides all of it."""
 _SPREAD = 1.0
@@ -43,12 +45,15 @@ def _moves(times: np.ndarray, rect: np.ndarray) -> np.ndarray:
 class _Path:
     """The boxes of one track, and how it moved."""
 
-    def __init__(self, rows: np.ndarray, size: Size, step: float) -> None:
-        """``rows`` hold a time and a rectangle each. ``step`` is the usual time between frames."""
+    def __init__(self, rows: np.ndarray, size: Size, frames: np.ndarray) -> None:
+        """``rows`` hold a time and a rectangle each. ``frames`` are the times of all frames."""
         self.times, self.rect, self.size = rows[:, 0], rows[:, 1:], size
         self.way = np.vstack([(0, 0), np.cumsum(_moves(self.times, self.rect), axis=0)])
-        carry = max(min(_GLIMPSE * len(rows), CARRY), 2.5 * step)
-        self.start, self.end = self.times[0] - carry, self.times[-1] + carry
+        carry = min(_GLIMPSE * len(rows), CARRY)
+        before = max(frames.searchsorted(self.times[0]) - _LEAST_FRAMES, 0)
+        after = min(frames.searchsorted(self.times[-1]) + _LEAST_FRAMES, len(frames) - 1)
+        self.start = min(self.times[0] - carry, frames[before])
+        self.end = max(self.times[-1] + carry, frames[after])
 
     def mask(self, time: float, size: Size, padding: float) -> Mask:
         """The hull of the nearby boxes, each moved to where its text is at this time."""
@@ -66,7 +71,7 @@ class _Path:
             velocity = (way[-1] - way[0]) / (times[-1] - times[0])
             corners = np.concatenate([corners, corners + velocity * (time - within)])
         height = float(rect[:, HEIGHT].max())
-        doubt = _SPREAD * height * np.abs(times - time).min()
+        doubt = _SPREAD * height * min(np.abs(times - time).min(), CARRY)
         points = corners.reshape(-1, 1, 2) + doubt * _DIAGONALS
         hull = cv2.convexHull(points.reshape(-1, 2).astype(np.float32))[:, 0]
         scale = np.divide(size, self.size)  # A video may change its resolution.
@@ -79,16 +84,16 @@ class Carrier:
     def __init__(self, frames: Iterable[tuple[float, Detections]], padding: float) -> None:
         """``frames`` are times in order, with tracked boxes. Only 56 bytes a box are kept."""
         boxes: dict[tuple[int, Size], array[float]] = {}
-        self.frames, first, last = 0, 0.0, 0.0
-        for last, found in frames:
-            first, self.frames = first if self.frames else last, self.frames + 1
+        times = array("d")
+        for time, found in frames:
+            times.append(time)
             assert found.tracks is not None
             for track, rect in zip(found.tracks.tolist(), rectangles_of(found.quads), strict=True):
                 key = track, (found.width, found.height)
-                boxes.setdefault(key, array("d")).extend((last, *rect.tolist()))
-        step = (last - first) / max(self.frames - 1, 1)
+                boxes.setdefault(key, array("d")).extend((time, *rect.tolist()))
+        self.frames, every = len(times), np.frombuffer(times)
         paths = (
-            _Path(np.frombuffer(rows).reshape(-1, 7), size, step)
+            _Path(np.frombuffer(rows).reshape(-1, 7), size, every)
             for (_, size), rows in boxes.items()
         )
         self._coming = sorted(paths, key=attrgetter("start"), reverse=True)

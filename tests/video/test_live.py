@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import traceback
+from collections import Counter
 from contextlib import closing, contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -88,6 +89,20 @@ def test_a_slow_reader_gets_the_newest_frame_and_the_count_of_those_dropped(came
         assert step > 10  # A queue would give the very next frame.
         assert after.frame - before.frame == after.dropped + 1 == step
         assert after.time - before.time == pytest.approx(step / 100, abs=0.002)
+
+
+@pytest.mark.parametrize("camera", ["rtsp"], indirect=True)
+def test_a_rig_shares_a_gpu_s_batches(camera):
+    detector, seen = Scripted(backend="cuda"), Counter()
+    with closing(
+        detector.stream([f"{camera.url}?n={n}" for n in range(10)], images=True)
+    ) as stream:
+        for found in stream:
+            seen[found.source] += 1
+            if len(seen) == 10 and min(seen.values()) > 1:
+                break
+            camera.wait_for(number_of(found.image))
+    assert 5 <= max(map(len, detector.batches)) <= 10
 
 
 def test_a_server_that_is_killed_and_comes_back_at_another_size(camera, caplog):

@@ -64,6 +64,13 @@ def test_a_mask_is_carried_across_a_change_of_resolution(tmp_path):
     assert [frame[100:108, 130:170].max() < 40 for frame in read_clip(output)[1]] == [True] * 24
 
 
+def test_a_missed_frame_is_masked_however_long_it_is_shown(tmp_path):
+    source = write_clip(tmp_path / "a.mp4", 40, [0, *(5 + np.arange(38) / 25), 12])
+    sign = [box(30, 50, 60, 56)]
+    output = redacted(source, tmp_path / "b.mp4", lambda rgb: sign * (0 < number_of(rgb) < 39))
+    assert max(frame[50:56, 30:60].max() for frame in read_clip(output)[1]) < 40
+
+
 def test_a_mask_ends_some_time_after_its_text(tmp_path):
     source = write_clip(tmp_path / "a.mp4", 80)
     sign = [box(30, 50, 60, 56)]
