@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 from gpudetect.archives.items import Done, Item
 from gpudetect.archives.locations import is_url
 from gpudetect.archives.storage import cause
-from gpudetect.cli.threads import ordered_map
 from gpudetect.io import ImageError, Page, read_pages
 from gpudetect.io.writers.results import Failure, Result
+from gpudetect.threads import ordered_map
 
 if TYPE_CHECKING:
     import numpy as np
