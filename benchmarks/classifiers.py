@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import warnings
 from functools import partial
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import average_precision_score
 
 from benchmarks.common import machine, milliseconds, parser, print_table
@@ -39,6 +41,7 @@ _FITS = {
 
 def main() -> None:
     """Print the table."""
+    warnings.simplefilter("ignore", ConvergenceWarning)
     data = parser(__doc__).parse_args().data
     print(machine())
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import argparse
 import os
 import platform
+import resource
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from importlib.metadata import version
@@ -46,6 +48,12 @@ def milliseconds(work: Callable[..., object], inputs: Sequence[object], rounds: 
             work(given)
             times[turn, index] = time.perf_counter() - start
     return float(np.median(times, axis=0).mean() * 1000)
+
+
+def peak_megabytes() -> float:
+    """The most memory that this process has held."""
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
 
 
 def full_hd_frames(data: Path) -> list[np.ndarray]:

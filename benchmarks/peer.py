@@ -47,7 +47,7 @@ class Peer:
 
     def __call__(self, rgb: np.ndarray) -> np.ndarray:
         """(N, 4, 2) boxes of lines."""
-        bgr = self._shrunk(rgb)
+        bgr = shrunk(rgb, self._longest_side)
         found = self._engine(bgr, use_det=True, use_cls=False, use_rec=False)
         if (boxes := getattr(found, "boxes", None)) is None:
             return np.zeros((0, 4, 2))
@@ -55,13 +55,15 @@ class Peer:
 
     def tensor(self, rgb: np.ndarray) -> np.ndarray:
         """What `network` takes. The detector must have been called, so that it is loaded."""
-        return self._engine.text_det.get_preprocess()(self._shrunk(rgb))
+        return self._engine.text_det.get_preprocess()(shrunk(rgb, self._longest_side))
 
     def network(self, tensor: np.ndarray) -> np.ndarray:
         """The network without the work before and after it."""
         return self._engine.text_det.session(tensor)
 
-    def _shrunk(self, rgb: np.ndarray) -> np.ndarray:
-        scale = min((self._longest_side or np.inf) / max(rgb.shape[:2]), 1)
-        small = cv2.resize(rgb, None, fx=scale, fy=scale) if scale < 1 else rgb
-        return cv2.cvtColor(small, cv2.COLOR_RGB2BGR)
+
+def shrunk(rgb: np.ndarray, longest_side: int | None) -> np.ndarray:
+    """The image in OpenCV's order of colours, and no larger than this."""
+    scale = min((longest_side or np.inf) / max(rgb.shape[:2]), 1)
+    small = cv2.resize(rgb, None, fx=scale, fy=scale) if scale < 1 else rgb
+    return cv2.cvtColor(small, cv2.COLOR_RGB2BGR)
