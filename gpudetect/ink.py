@@ -29,7 +29,7 @@ def tiles(regions: Regions) -> Table:
     owners = take(letters.only("id", "x0", "y0", "scale"), letter, made.count)
     x = owners["x0"] + made["step"] % across * TILE
     y = owners["y0"] + made["step"] // across * TILE
-    mask = regions.of(owners).square(x, y, xp.ones_like(x), TILE)
+    mask = regions.of(owners).upright(x, y, xp.ones_like(x), xp.ones_like(x), TILE)
     bits = xp.packbits(mask).reshape(len(mask), TILE * TILE // 8)
     place = xp.stack([x, y, xp.ones_like(x)], axis=1) * owners["scale"][:, None]
     return Table({"letter": letter, "place": place, "bits": bits}, made.count)

@@ -45,7 +45,7 @@ class Model:
             parts = [*layer.descriptors] * layer.late_fusion + ["pose"] * layer.pose
             needed |= {layer.name, *(f"{layer.name}.{part}" for part in parts)}
         if isinstance(settings.group, Learned):
-            needed |= {"links", "text", "gaps", "edges", "parts", "boxes"}
+            needed |= {"links", "letters", "text", "gaps", "edges", "bearing", "parts", "boxes"}
         if missing := unknown | needed - set(self.classifiers):
             raise ValueError(f"it needs {', '.join(sorted(missing))}")
 

@@ -34,7 +34,8 @@ from gpudetect.validate import confidence, describe_lines
 Observer = Callable[[str, Table, "Array | None"], None]
 """Told, as each stage ends, its name, its candidates and which of them stay (None for all)."""
 
-_MAX_OVERLAP = 0.4
+_OF_LINES = "frame", "rect", "score"
+_MAX_OVERLAP, _SURE = 0.4, 0.9
 _ODDS_PER_MARGIN = 4.0
 _REGIONS_AT_ONCE = 16_384
 
@@ -63,16 +64,17 @@ class Pipeline:
         text = self.validate(accepted, self.group(accepted))
         settings, classifiers = self.model.settings.group, self.model.classifiers
         if isinstance(settings, Rules):
-            words, letters = text.words, text.regions
+            lines, words, letters = text.lines.only(*_OF_LINES), text.words, text.regions
             tiles = ink.tiles(regions.of(letters))
         else:
+            lines = text.lines.only(*_OF_LINES, "bearing")
             ops, parts = regions.ops, characters.parts_of(regions, text)
             words = tighten(ops, text.words, parts, classifiers["boxes"], settings.word_margin)
             owner, letters = characters.join(regions.of(parts), classifiers["parts"])
             tiles = ink.tiles(regions.of(parts))
             tiles = tiles.assign(letter=owner[tiles["letter"]])
         return {
-            "lines": text.lines.only("frame", "rect", "score"),
+            "lines": lines,
             "words": words.only("line", "rect"),
             "letters": letters.only("word", "rect"),
             "ink": tiles,
@@ -115,19 +117,22 @@ class Pipeline:
         return regions.of(regions.ops.in_parts(accepted, regions.table, rows))
 
     def classify(self, regions: Regions, layer: Layer) -> Regions:
-        """The regions that one layer of the cascade accepts, with its ``score``."""
-        ops = regions.ops
+        """The regions that one layer accepts, with its ``score`` added to their ``scores``."""
+        ops, table = regions.ops, regions.table
         classifiers, described = self.model.classifiers, describe(regions, layer.descriptors)
         score = classify(ops, layer, classifiers, described)
-        table = regions.table.assign(
-            score=score, **(described if layer.carry or layer.pose else {})
+        earlier = [table["scores"]] if "scores" in table.columns else []
+        table = table.without(*described).assign(
+            score=score,
+            scores=side_by_side(ops, [*earlier, score[:, None]]),
+            **{name: x for name, x in described.items() if layer.pose or name in layer.carry},
         )
         table = self._keep(ops, layer.name, table, score > layer.threshold)
         if layer.pose:
             features = side_by_side(ops, [table[name] for name in described])
             change = classifiers[f"{layer.name}.pose"](ops, features)
             table = table.assign(pose=pose.changed(ops.xp, pose.of(ops.xp, table), change))
-        return regions.of(table if layer.carry else table.without(*described))
+        return regions.of(table.without(*(set(described) - set(layer.carry))))
 
     def group(self, regions: Regions) -> Text:
         """Candidate lines, with their words and letters."""
@@ -135,7 +140,7 @@ class Pipeline:
         if isinstance(settings, Rules):
             text = group_by_rules(regions, settings)
         else:
-            chains = link(regions, settings, classifiers["links"])
+            chains = link(regions, settings, classifiers)
             self.observe("linking", chains, None)
             text = read(Strips(regions.pyramid, chains, settings.extension), settings, classifiers)
         self.observe("grouping", text.lines, None)
@@ -158,7 +163,8 @@ class Pipeline:
         self.observe("validation", text.lines, wanted)
 
         rank = ops.xp.where(wanted, text.lines["evidence"] * score, -1)
-        wanted = wanted & unrivalled(ops, text.lines, rank, _MAX_OVERLAP, "rival lines")
+        sure = None if isinstance(self.model.settings.group, Rules) else score > _SURE
+        wanted = wanted & unrivalled(ops, text.lines, rank, _MAX_OVERLAP, "rival lines", sure)
         self.observe("overlaps", text.lines, wanted)
         return text.keep_lines(ops, wanted, "final")
 

@@ -9,11 +9,14 @@ import numpy as np
 
 from gpudetect import geometry
 from gpudetect.detections import Detections, Level
-from gpudetect.geometry import COS, HEIGHT, SIN, X, Y
+from gpudetect.geometry import COS, HEIGHT, LENGTH, SIN, X, Y
 from gpudetect.ink import Ink
 from gpudetect.table import Table
 
 _STEEPEST_LEVEL_TEXT = np.sin(np.radians(70))
+_SURELY_UPSIDE_DOWN = -0.6
+_SHORTEST_TURNED = 2.0
+"""In heights. A shorter line shows too little to be taken for sideways or upside down."""
 
 
 class View(NamedTuple):
@@ -29,6 +32,9 @@ class _Sorted(NamedTuple):
     """One level of a whole batch, in reading order."""
 
     rect: np.ndarray
+    """Pointing the way that the text is read."""
+    stacked: np.ndarray
+    """Whether the text is a column of upright characters."""
     score: np.ndarray
     frame: np.ndarray
     parent: np.ndarray
@@ -50,8 +56,8 @@ def assemble(tables: dict[str, Table], views: Sequence[View]) -> list[dict[Level
     levels: dict[Level, _Sorted] = {"char": letters, "word": words, "line": lines}
     starts = [np.searchsorted(level.frame, frames) for level in levels.values()] + [0 * frames]
     quads = [
-        np.clip(quads_of(level.rect) + shifts[level.frame, None], 0, limits[level.frame, None])
-        for level in levels.values()
+        np.clip(quads_of(of.rect, of.stacked) + shifts[of.frame, None], 0, limits[of.frame, None])
+        for of in levels.values()
     ]
     tile_starts = np.searchsorted(owner[tiles], starts[0])
 
@@ -71,38 +77,48 @@ def assemble(tables: dict[str, Table], views: Sequence[View]) -> list[dict[Level
     return results
 
 
-def quads_of(rect: np.ndarray) -> np.ndarray:
-    """(N, 4, 2) corners, clockwise from the top left. A near-vertical line counts as a column."""
+def quads_of(rect: np.ndarray, stacked: np.ndarray | None = None) -> np.ndarray:
+    """(N, 4, 2) corners, clockwise from the text's own top left."""
     quads = geometry.corners(np, rect)
-    column = rect[:, SIN] > _STEEPEST_LEVEL_TEXT
-    quads[column] = np.roll(quads[column], 1, axis=1)
+    if stacked is not None:
+        quads[stacked] = np.roll(quads[stacked], 1, axis=1)
     return np.asarray(quads)
 
 
-def _readable(rect: np.ndarray) -> np.ndarray:
-    """The same rectangles, pointing right, or down if they are columns."""
-    rect = rect.copy()
-    column = np.abs(rect[:, SIN]) > _STEEPEST_LEVEL_TEXT
-    rect[np.where(column, rect[:, SIN], rect[:, COS]) < 0, COS:] *= -1
-    return rect
+def _readable(lines: Table) -> tuple[np.ndarray, np.ndarray]:
+    """The lines' rectangles pointing the way that they are read, and which are stacked.
+
+    Text runs to the right, and steep text is a column, unless its letters show otherwise.
+    """
+    rect = lines["rect"].copy()
+    along, across = lines.columns.get("bearing", np.zeros((len(rect), 2))).T
+    steep = np.abs(rect[:, SIN]) > _STEEPEST_LEVEL_TEXT
+    long = rect[:, LENGTH] > _SHORTEST_TURNED * rect[:, HEIGHT]
+    stacked = steep & ~(long & (np.abs(along) > np.abs(across)))
+    usual = np.where(np.where(steep, rect[:, SIN], rect[:, COS]) < 0, -1, 1)
+    turned = long & ~stacked & (along * usual < np.where(steep, 0, _SURELY_UPSIDE_DOWN))
+    rect[(usual < 0) != turned, COS:] *= -1
+    return rect, stacked
 
 
 def _sorted_lines(table: Table) -> _Sorted:
     """Top to bottom, and left to right among lines at about the same height."""
-    rect, frame = _readable(table["rect"]), table["frame"]
+    (rect, stacked), frame = _readable(table), table["frame"]
     order = np.lexsort((rect[:, Y], frame))
     y, height = rect[order, Y], rect[order, HEIGHT]
     new_row = np.ones(len(order), bool)
     new_row[1:] = np.diff(y) > np.minimum(height[1:], height[:-1]) / 2
     order = order[np.lexsort((rect[order, X], np.cumsum(new_row), frame[order]))]
     no_parent = np.full(len(order), -1)
-    return _Sorted(rect[order], table["score"][order], frame[order], no_parent, np.argsort(order))
+    facts = stacked[order], table["score"][order], frame[order]
+    return _Sorted(rect[order], *facts, no_parent, np.argsort(order))
 
 
 def _sorted_children(table: Table, link: str, parents: _Sorted) -> _Sorted:
     """By parent, and along it. Words and characters have their line's score."""
-    rect, parent = _readable(table["rect"]), parents.position[table[link]]
+    rect, parent = table["rect"].copy(), parents.position[table[link]]
+    rect[(rect[:, COS:] * parents.rect[parent, COS:]).sum(axis=1) < 0, COS:] *= -1
     order = np.lexsort((geometry.offsets(rect, parents.rect[parent])[0], parent))
     parent = parent[order]
-    score, frame = parents.score[parent], parents.frame[parent]
-    return _Sorted(rect[order], score, frame, parent, np.argsort(order))
+    facts = parents.stacked[parent], parents.score[parent], parents.frame[parent]
+    return _Sorted(rect[order], *facts, parent, np.argsort(order))

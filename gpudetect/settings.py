@@ -79,8 +79,8 @@ class Layer:
     threshold: float = 0.0
     late_fusion: bool = False
     """Score each descriptor alone, by ``<name>.<descriptor>``, and classify those scores."""
-    carry: bool = False
-    """Hand the descriptors on to the next layer, which asks for the same ones."""
+    carry: tuple[str, ...] = ()
+    """The descriptors to hand on to the next layer, which asks for the same ones."""
     pose: bool = False
     """Refine each survivor's estimate of its line, by the regressor ``<name>.pose``."""
 
@@ -121,6 +121,9 @@ class Learned:
     text: float = 0.0
     word: float = 0.0
     """A word's columns all score over ``text``, and one of them over this."""
+    outshone: float = 3.0
+    sure: float = 3.5
+    """A word must also come within ``outshone`` of its strip's best column, or reach ``sure``."""
     gap: float = 0.0
     bridge: float = 1.0
     """The longest stretch without text that does not end a line."""

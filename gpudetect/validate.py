@@ -8,6 +8,7 @@ from gpudetect import geometry
 from gpudetect.describe import letters as measures
 from gpudetect.describe.hog import histograms
 from gpudetect.describe.regions import Regions
+from gpudetect.geometry import COS, HEIGHT, LENGTH
 from gpudetect.group.text import Text
 from gpudetect.relations import aggregate, mean_by
 from gpudetect.settings import Parameters
@@ -20,11 +21,11 @@ _CELLS = 4
 def box_hog(regions: Regions, text: Text, bins: int = 10) -> Array:
     """(N, bins): one histogram of gradient directions over each whole box, summing to 1."""
     xp, rect = regions.xp, text.lines["rect"]
-    border = rect[:, geometry.HEIGHT] / 8
+    border = rect[:, HEIGHT] / 8
     rect = geometry.grown(xp, rect, border, border)
     # Square samples keep directions true, so a long line is read at four places along it.
-    side = rect[:, geometry.HEIGHT]
-    slack = xp.maximum(rect[:, geometry.LENGTH] - side, 0)
+    side = rect[:, HEIGHT]
+    slack = xp.maximum(rect[:, LENGTH] - side, 0)
     total = 0.0
     for place in range(_CELLS):
         centre = slack * (place / (_CELLS - 1) - 0.5)
@@ -46,7 +47,7 @@ def letter_statistics(regions: Regions, text: Text) -> Array:
     """
     ops, xp, letters, size = regions.ops, regions.xp, text.regions, text.lines.capacity
     shapes, line = regions.of(letters), letters["line"]
-    unit = letters["scale"] / xp.maximum(text.lines["rect"][line, geometry.HEIGHT], 1)
+    unit = letters["scale"] / xp.maximum(text.lines["rect"][line, HEIGHT], 1)
     solidity = measures.solidity(shapes)
     values = [
         letters["area"] * unit * unit,
@@ -71,7 +72,7 @@ def confidence(regions: Regions, text: Text) -> Array:
     score = mean_by(
         regions.ops, letters["score"][:, None], letters["line"], letters.count, len(rect)
     )
-    length, height = xp.log(xp.maximum(rect[:, geometry.LENGTH : geometry.COS], 1)).T
+    length, height = xp.log(xp.maximum(rect[:, LENGTH:COS], 1)).T
     return xp.stack([score[:, 0], height, length - height], axis=1)
 
 
@@ -80,11 +81,17 @@ def reading(_regions: Regions, text: Text) -> Array:
     return text.lines["summary"]
 
 
+def traits(_regions: Regions, text: Text) -> Array:
+    """What the regions of each line's chain are like."""
+    return text.lines["traits"]
+
+
 LINE_DESCRIPTORS: dict[str, Callable[..., Array]] = {
     "hog": box_hog,
     "letters": letter_statistics,
     "confidence": confidence,
     "reading": reading,
+    "traits": traits,
 }
 
 

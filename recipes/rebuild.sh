@@ -18,15 +18,20 @@ scene() {
         fonts-{comfortaa,comic-neue,dancingscript,dejavu-core,dosis,freefont-ttf,kaushanscript} \
         fonts-{lato,league-spartan,leckerli-one,liberation2,lobster,noto-cjk,open-sans,opendin} \
         fonts-{paratype,play,roboto-slab,roboto-unhinted,routed-gothic,urw-base35,vollkorn} \
-        fonts-{wqy-zenhei,yanone-kaffeesatz})
+        fonts-{wqy-zenhei,yanone-kaffeesatz,adf-baskervald,adf-gillius,adf-universalis,apropal} \
+        fonts-{beteckna,cabinsketch,cantarell,clear-sans,courier-prime,crosextra-carlito} \
+        fonts-{dkg-handwriting,ebgaramond,gnutypewriter,go,humor-sans,inconsolata,isabella,jura} \
+        fonts-{karla,league-mono,lobstertwo,lxgw-wenkai,manrope,national-park,ocr-a,ocr-b} \
+        fonts-{oldstandard,osifont,oxygen,quattrocento,quicksand,roadgeek,rufscript,smiley-sans} \
+        fonts-{sora,tomsontalks,tuffy,material-design-icons-iconfont})
     for package in "$work"/*.deb; do dpkg --extract "$package" "$work/fonts"; done
     local data=(
         "$train"/{icdar2003,icdar2015,td500,no-text} --partial "$train/containers"
         --loose "$train/plates" --loose "$train/svt" --fonts "$work/fonts/usr/share/fonts"
     )
-    python -m gpudetect train "${data[@]}" --fresh scene --views 24 --seed 0 --output "$work/first.npz"
+    python -m gpudetect train "${data[@]}" --fresh scene --views 26 --seed 0 --output "$work/first.npz"
     # Another seed sets other photographs aside, and the partial sets can now supply background.
-    python -m gpudetect train "${data[@]}" --model "$work/first.npz" --views 14 --seed 1 \
+    python -m gpudetect train "${data[@]}" --model "$work/first.npz" --views 22 --seed 1 \
         --output "$models/scene.npz"
 }
 

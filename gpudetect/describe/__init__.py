@@ -44,6 +44,7 @@ DESCRIPTORS: dict[str, Callable[..., Array]] = ZINI | {
     "polar": polar,
     "shape": shape,
     "context": context,
+    "detail": context,  # under another name, so that a layer can look at two scales
 }
 
 

@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from gpudetect.backend.protocol import Primitives
 from gpudetect.segment import Pyramid
 from gpudetect.table import Array, Table
 
@@ -21,11 +22,19 @@ def histograms(
     Each rectangle is resampled to ``cell`` pixels a cell. A gradient is shared between the two
     nearest of ``bins`` directions, the first of which points along the rectangle.
     """
-    ops, (rows, columns) = pyramid.ops, (cells[0] * cell, cells[1] * cell)
-    # Central differences use up one pixel on each side.
-    padded = rect * ops.constant(_padding(rows, columns))
-    patches = pyramid.patches(table, padded, (rows + 2, columns + 2))
-    out = ops.hog(patches, cell, votes(bins), bins, table.count)
+    patches = bordered(pyramid, table, rect, (cells[0] * cell, cells[1] * cell))
+    return of_patches(pyramid.ops, patches, table.count, cell, bins)
+
+
+def bordered(pyramid: Pyramid, table: Table, rect: Array, shape: tuple[int, int]) -> Array:
+    """`Pyramid.patches` with one pixel more on each side, which central differences use up."""
+    padded = rect * pyramid.ops.constant(_padding(*shape))
+    return pyramid.patches(table, padded, (shape[0] + 2, shape[1] + 2))
+
+
+def of_patches(ops: Primitives, patches: Array, count: Array, cell: int, bins: int) -> Array:
+    """`histograms` of patches that have been cut already."""
+    out = ops.hog(patches, cell, votes(bins), bins, count)
     out *= 1 / (VOTE_UNIT * cell * cell)
     return out
 

@@ -90,7 +90,7 @@ class Regions:
         """(N, 32, 32) uint8 masks that keep their proportions, with two empty pixels round them."""
         first = 1.5 * self.glyph_step + 0.5
         x0, y0 = self.table["x0"] - first, self.table["y0"] - first
-        return self.square(x0, y0, self.glyph_step, GLYPH_SIDE)
+        return self.upright(x0, y0, self.glyph_step, self.glyph_step, GLYPH_SIDE)
 
     def surroundings(self, samples: int, margin: int) -> tuple[Array, Array]:
         """Grey patches and masks on one grid: ``samples`` across each box, and a margin more."""
@@ -100,10 +100,10 @@ class Regions:
         grid = geometry.sampling_grid(xp, rect, table["scale"], (side, side))
         return self.pyramid.patches(table, rect, (side, side)), self._on_grid(grid, side)
 
-    def square(self, x0: Array, y0: Array, step: Array, size: int) -> Array:
+    def upright(self, x0: Array, y0: Array, across: Array, down: Array, size: int) -> Array:
         """(N, size, size) uint8 masks on upright grids that start at these pixel indices."""
-        zero = self.xp.zeros_like(step)
-        return self._on_grid(geometry.fixed_point(self.xp, x0, step, zero, y0, zero, step), size)
+        zero = self.xp.zeros_like(across)
+        return self._on_grid(geometry.fixed_point(self.xp, x0, across, zero, y0, zero, down), size)
 
     def _on_grid(self, affine: Array, size: int) -> Array:
         mask = self.segmentation.sample(self.table["id"], affine, _grid(size), self.table.count)

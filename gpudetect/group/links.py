@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from gpudetect import geometry, pose
 from gpudetect.backend.protocol import DARK, Primitives
 from gpudetect.classifiers import Classifier, probability
-from gpudetect.describe.letters import perimeter
 from gpudetect.describe.regions import Regions
 from gpudetect.geometry import COS, HEIGHT, LENGTH, SIN, X, Y
+from gpudetect.group.traits import looks_of, traits_of
 from gpudetect.relations import aggregate, best_by, clusters, keep, take
 from gpudetect.settings import Learned
 from gpudetect.table import Array, Table
@@ -18,12 +20,12 @@ _TRUST_IN_POSES = 1.0
 """The weight of the poses' own directions against their positions, in heights squared."""
 
 
-def link(regions: Regions, settings: Learned, classifier: Classifier) -> Table:
+def link(regions: Regions, settings: Learned, classifiers: Mapping[str, Classifier]) -> Table:
     """Chains of linked regions, across levels and channels: a ``rect`` and a ``plane`` to read."""
     ops, table = regions.ops, regions.table
     rect, weight = segments(regions), probability(ops, table["score"])
     pairs, features = candidates(regions, settings.reach)
-    odds = classifier(ops, features)
+    odds = classifiers["links"](ops, features)
     linked = odds > settings.link
     # One wrong link is enough to join two lines, so a chain that is not straight loses its weakest.
     for stricter in (*_STRICTER, None):
@@ -43,7 +45,8 @@ def link(regions: Regions, settings: Learned, classifier: Classifier) -> Table:
 
     source = _source(ops, regions, weight, chain, chains)
     view = take(table.only("frame", "plane", "polarity"), source, chains.count)
-    chains = chains.assign(**view.columns)
+    traits = traits_of(regions, classifiers["letters"], weight, chain, chains)
+    chains = chains.assign(**view.columns, traits=traits)
     return keep(ops, chains, chains["evidence"] >= settings.evidence, "strong chains")
 
 
@@ -63,11 +66,7 @@ def candidates(regions: Regions, reach: float) -> tuple[Table, Array]:
     swap = score[pairs["a"]] < score[pairs["b"]]
     a, b = xp.where(swap, pairs["b"], pairs["a"]), xp.where(swap, pairs["a"], pairs["b"])
 
-    area = xp.maximum(table["area"], 1)
-    stroke = area * table["scale"] / xp.maximum(perimeter(regions.table), 1)
-    looks = xp.stack([rect[:, HEIGHT], stroke, table["contrast"] / area], axis=1)
-    looks = xp.log(looks.astype(xp.float32) + 0.01)
-    one, other = rect[a], rect[b]
+    looks, one, other = looks_of(regions), rect[a], rect[b]
     unit = xp.maximum(xp.sqrt(one[:, HEIGHT] * other[:, HEIGHT]), 1)
     (u, v), (_, v_back) = geometry.offsets(other, one), geometry.offsets(one, other)
     cos = one[:, COS] * other[:, COS] + one[:, SIN] * other[:, SIN]

@@ -7,13 +7,20 @@ from gpudetect.backend.protocol import Primitives
 from gpudetect.relations import aggregate
 from gpudetect.table import Array, Table
 
+_SMALL_PRINT = 0.35
 
-def unrivalled(ops: Primitives, table: Table, rank: Array, limit: float, name: str) -> Array:
+
+def unrivalled(
+    ops: Primitives, table: Table, rank: Array, limit: float, name: str, sure: Array | None = None
+) -> Array:
     """Which rectangles have at most ``limit`` of their area under better ones of their frame.
 
     A better one that lies inside a rectangle hides it too, at a lower weight. One that is itself
     beaten hides nothing, so the question is asked three times: first of all rivals, then of those
     that the last answer left standing. Ties go to the earlier row.
+
+    A large line's box has room for small print, as above its lower case, so it does not hide far
+    smaller lines that are ``sure``.
     """
     xp, rect = ops.xp, table["rect"]
     pairs = ops.neighbours(geometry.bounds(xp, rect), table["frame"], table.count, name)
@@ -24,6 +31,9 @@ def unrivalled(ops: Primitives, table: Table, rank: Array, limit: float, name: s
         geometry.share_inside(xp, rect[loser], rect[winner]),
         geometry.share_inside(xp, rect[winner], rect[loser]) * 0.6,
     )
+    if sure is not None:
+        small = rect[loser, geometry.HEIGHT] < _SMALL_PRINT * rect[winner, geometry.HEIGHT]
+        hidden = xp.where(small & sure[loser], 0, hidden)
     standing = xp.ones(table.capacity, bool)
     for _ in range(3):
         shares = hidden * standing[winner]

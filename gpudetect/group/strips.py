@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from functools import reduce
+from typing import Any
+
 from gpudetect import geometry
 from gpudetect.describe.context import BINS, CELL, normalised
-from gpudetect.describe.hog import histograms
+from gpudetect.describe.hog import bordered, of_patches
 from gpudetect.geometry import HEIGHT, LENGTH
 from gpudetect.relations import keep, take
 from gpudetect.segment import Pyramid
@@ -37,7 +40,9 @@ class Strips:
         half = xp.full_like(start, ROWS / 2)
         box = xp.stack([start, -half, start + _TILE, half], axis=1)
         rect = geometry.within(xp, owners["rect"], box * height[chain, None] / COLUMNS_A_HEIGHT)
-        grid = histograms(pyramid, owners, rect, (ROWS, _TILE), CELL, BINS)
+        patches = bordered(pyramid, owners, rect, (ROWS * CELL, _TILE * CELL))
+        self._down, self._along = _profiles(xp, patches)
+        grid = of_patches(ops, patches, tiles.count, CELL, BINS)
         cells = grid.transpose(0, 2, 1, 3).reshape(len(grid) * _TILE, ROWS * BINS)
         self._energy, self.roots = cells.mean(axis=1), xp.sqrt(cells)
 
@@ -50,10 +55,28 @@ class Strips:
         self.columns = keep(ops, every, whole, "strip columns")
 
     def windows(self, columns: Table) -> Array:
-        """(N, 729) float32: the window round each of some columns, normalised as `context` is."""
-        xp = self.ops.xp
-        cells = xp.maximum(columns["cell"], HALF_WINDOW)[:, None] + xp.arange(
-            -HALF_WINDOW, HALF_WINDOW + 1
-        )
-        roots = self.roots[cells].reshape(len(cells), (2 * HALF_WINDOW + 1) * ROWS * BINS)
-        return normalised(xp, roots, self._energy[cells].mean(axis=1))
+        """(N, 889) float32: the histograms and the shades of the window round some columns."""
+        return self.ops.by_rows(self._windows, columns["cell"])
+
+    def _windows(self, cell: Array) -> Array:
+        xp, width = self.ops.xp, 2 * HALF_WINDOW + 1
+        cells = xp.maximum(cell, HALF_WINDOW)[:, None] + xp.arange(-HALF_WINDOW, HALF_WINDOW + 1)
+        roots = self.roots[cells].reshape(len(cells), width * ROWS * BINS)
+        # Histograms blur where ink ends, which is what tells a space from a gap between letters.
+        down = self._down[cells].reshape(len(cells), width * 2 * CELL)
+        along = self._along[cells[:, 1:-1]]
+        shades = xp.concatenate([down, along.min(axis=1), along.mean(axis=1)], axis=1)
+        low, high = down.min(axis=1, keepdims=True), down.max(axis=1, keepdims=True)
+        shades = xp.clip((shades - low) / (high - low + 8), -0.3, 1.3)
+        energy = self._energy[cells].mean(axis=1)
+        return xp.concatenate([normalised(xp, roots, energy), shades], axis=1)
+
+
+def _profiles(xp: Any, patches: Array) -> tuple[Array, Array]:
+    """For each cell column: the darkest and mean of its pixel columns, and its rows' darkest."""
+    cells, margin = len(patches) * _TILE, 1 + (ROWS - COLUMNS_A_HEIGHT) * CELL // 2
+    band = patches[:, margin:-margin, 1:-1]
+    down = [band.min(axis=1).astype(xp.float32), band.mean(axis=1, dtype=xp.float32)]
+    down = xp.concatenate([part.reshape(cells, CELL) for part in down], axis=1)
+    along = reduce(xp.minimum, [patches[:, 1:-1, 1 + x : -1 : CELL] for x in range(CELL)])
+    return down, along.transpose(0, 2, 1).reshape(cells, ROWS * CELL).astype(xp.float32)

@@ -36,18 +36,19 @@ def change_to(xp: Any, rect: Array, true: Array) -> Array:
 
 
 def features(ops: Primitives, words: Table, parts: Table) -> Array:
-    """(N, 14): where each word's ink ends, how much there is, and how its top and foot run."""
+    """(N, 19): where each word's ink ends, how much there is, and how its top and foot run."""
     xp, rect, word, size = ops.xp, words["rect"], parts["word"], words.capacity
     height = xp.maximum(rect[:, HEIGHT], 1)
     half, leverage = rect[:, LENGTH:COS] / (2 * height[:, None]), _leverage(xp, rect)
     box = parts["box"] / height[word, None]
     tall = xp.where(box[:, 3] - box[:, 1] > 0.35, word, -1)
-    reach = enclosing(ops, box, word, parts.count, size) - xp.concatenate([-half, half], axis=1)
+    own = xp.concatenate([-half, half], axis=1)
+    reach = [enclosing(ops, box, which, parts.count, size) - own for which in (word, tall)]
 
     u, top, foot = (box[:, 0] + box[:, 2]) / (2 * leverage[word]), box[:, 1], box[:, 3]
     contrast = parts["contrast"] / xp.maximum(parts["area"], 1)
-    values = [u, top, foot, u * u, u * top, u * foot, contrast]
-    u, top, foot, uu, u_top, u_foot, contrast = mean_by(
+    values = [u, top, foot, u * u, u * top, u * foot, contrast, foot * foot]
+    u, top, foot, uu, u_top, u_foot, contrast, foot_foot = mean_by(
         ops, xp.stack(values, axis=1), tall, parts.count, size
     ).T
     spread = uu - u * u + 0.05
@@ -57,6 +58,7 @@ def features(ops: Primitives, words: Table, parts: Table) -> Array:
         foot,
         (u_top - u * top) / spread,
         (u_foot - u * foot) / spread,
+        xp.sqrt(xp.maximum(foot_foot - foot * foot, 0)),
         xp.minimum(covered / (2 * leverage), 1.5),
         xp.log(contrast + 1),
         xp.log(height),
@@ -64,7 +66,9 @@ def features(ops: Primitives, words: Table, parts: Table) -> Array:
         xp.clip(rect[:, SIN] * leverage, -0.3, 0.3),
         xp.abs(rect[:, SIN]),
     ]
-    return xp.concatenate([xp.clip(reach, -0.8, 0.8), xp.stack(columns, axis=1)], axis=1)
+    return xp.concatenate(
+        [xp.clip(xp.concatenate(reach, axis=1), -0.8, 0.8), xp.stack(columns, axis=1)], axis=1
+    )
 
 
 def _leverage(xp: Any, rect: Array) -> Array:

@@ -1,8 +1,8 @@
 """Reading strips: where the text is, where its words end, and how high each is.
 
-Three small models look at the window round a column. ``text`` says whether it is in a line,
-``gaps`` whether it is between two words, and ``edges`` how far its word's four sides are, and
-how it slopes.
+Four small models look at the window round a column. ``text`` says whether it is in a line, ``gaps``
+whether it is between two words, ``edges`` how far its word's four sides are and how it slopes,
+and ``bearing`` which way its letters face.
 """
 
 from __future__ import annotations
@@ -21,6 +21,7 @@ from gpudetect.table import Array, Table
 
 SIGHT = 0.75
 """The farthest, in heights, that ``edges`` reports a word's end to be."""
+_MEASURES = "gaps", "edges", "bearing"
 _COLUMNS_AT_ONCE = 4096
 SLOPE_GAIN = 2.0
 """``edges`` reports the slope times this, so that it counts for as much as the sides do."""
@@ -31,13 +32,14 @@ _TRUST_IN_SLOPES = 3.0
 def read(strips: Strips, settings: Learned, classifiers: Mapping[str, Classifier]) -> Text:
     """The lines and words along the strips."""
     ops, xp, columns = strips.ops, strips.ops.xp, strips.columns
+    chain_room = strips.chains.capacity
 
     def judged(table: Table) -> Table:
         return table.assign(odds=classifiers["text"](ops, strips.windows(table)))
 
     def measured(table: Table) -> Table:
         windows = strips.windows(table)
-        return table.assign(**{name: classifiers[name](ops, windows) for name in ("gaps", "edges")})
+        return table.assign(**{name: classifiers[name](ops, windows) for name in _MEASURES})
 
     odds = _smoothed(ops, columns, ops.in_parts(judged, columns, _COLUMNS_AT_ONCE)["odds"])
     columns = keep(ops, columns.assign(odds=odds), odds > settings.text, "text columns")
@@ -49,7 +51,10 @@ def read(strips: Strips, settings: Learned, classifiers: Mapping[str, Classifier
     # Hysteresis: a doubtful column may extend a word, but it takes a sure one to make a word.
     word, words = _words(ops, columns, "possible words")
     peak = aggregate(ops, "max", columns["odds"], word, columns.count, words.capacity)
-    columns = keep(ops, columns, peak[word] > settings.word, "sure columns")
+    # Beside sure words, a doubtful one is more often a logo or an arrow.
+    best = aggregate(ops, "max", columns["odds"], columns["chain"], columns.count, chain_room)
+    least = xp.clip(best[columns["chain"]] - settings.outshone, settings.word, settings.sure)
+    columns = keep(ops, columns, peak[word] > least, "sure columns")
     word, words = _words(ops, columns, "words")
     run = columns["run"] + columns["chain"]
     line, lines = stretches(ops, columns, run != previous(ops, run), "lines")
@@ -65,9 +70,10 @@ def read(strips: Strips, settings: Learned, classifiers: Mapping[str, Classifier
     rect = geometry.grown(xp, rect, margin, margin)
     weight = probability(ops, columns["odds"])
     covered = aggregate(ops, "sum", weight, line, columns.count, lines.capacity)
-    lines = chains.only("frame", "plane", "polarity").assign(
+    lines = chains.only("frame", "plane", "polarity", "traits").assign(
         rect=rect,
         evidence=covered * axis[:, HEIGHT] ** 1.5,
+        bearing=mean_by(ops, columns["bearing"], line, columns.count, lines.capacity),
         summary=summary(strips, columns, line, chains, rect),
     )
     rect = geometry.within(xp, axis[word_line], boxes)

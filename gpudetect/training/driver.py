@@ -12,6 +12,7 @@ import numpy as np
 from gpudetect.detector import Detector
 from gpudetect.evaluation.datasets import Sample
 from gpudetect.model import DEFAULT_MODEL, Model
+from gpudetect.redaction.finding import permissive
 from gpudetect.settings import Learned
 from gpudetect.training import fabrizio, scene, zini
 from gpudetect.training.corpus import Picture, Progress, fonts_under, variations
@@ -20,8 +21,8 @@ from gpudetect.training.truth import IGNORE, LOOSE, Truth, kind_of_boxes, rects_
 
 _SET_ASIDE = 5
 """One photograph in this many is not learnt from."""
-_VIEWS_OF_UNSEEN = 8
-_SUSPECTED_TEXT = 0.1
+_RUNS = 20
+_VIEWS_OF_UNSEEN = 14
 
 
 class Source(NamedTuple):
@@ -35,12 +36,16 @@ class Source(NamedTuple):
 
 
 def set_aside(sources: Sequence[Source], seed: int) -> tuple[list[Source], list[Source]]:
-    """Each set's photographs to learn from, and those to score on."""
+    """Each set's photographs to learn from, and those to score on.
+
+    Neighbours in a set often show one scene, so they are set aside in runs.
+    """
     rng = np.random.default_rng(seed)
     learnt: list[Source] = []
     unseen: list[Source] = []
     for source in sources:
-        aside = rng.permutation(len(source.samples)) % _SET_ASIDE == _SET_ASIDE - 1
+        run = np.arange(len(source.samples)) // max(len(source.samples) // _RUNS, 1)
+        aside = rng.permutation(run.max(initial=0) + 1)[run] % _SET_ASIDE == _SET_ASIDE - 1
         for part, wanted in ((learnt, ~aside), (unseen, aside)):
             part.append(
                 source._replace(samples=[source.samples[i] for i in np.flatnonzero(wanted)])
@@ -87,8 +92,10 @@ def train(
     recipe = scene.Recipe(tuned or Model(scene.SETTINGS, {}), pictures, seed, progress)
     for depth in range(len(recipe.model.settings.layers)):
         recipe.layer(depth)
+    recipe.letters()
     recipe.links()
     recipe.columns()
+    recipe.bearing()
     if not tuned:
         recipe.validation(corpus(unseen, None, _VIEWS_OF_UNSEEN, fonts, seed, progress))
     recipe.parts()
@@ -112,9 +119,7 @@ def corpus(
         for done, sample in enumerate(source.samples, 1):
             truth = Truth.of(sample, kind, complete=source.complete)
             if start and not source.complete:
-                truth = _completed(
-                    truth, Detector(start, "numpy", threshold=_SUSPECTED_TEXT), sample
-                )
+                truth = _completed(truth, permissive(Detector(start, "numpy"), 0), sample)
                 progress("finding unlabelled text", done, len(source.samples))
             plain.append(Picture(sample.image, truth))
             varied += plain[-1:] * round(views * boost)

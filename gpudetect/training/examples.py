@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from gpudetect import geometry, pose
 from gpudetect.backend.cpu import NumpyBackend
@@ -10,7 +11,7 @@ from gpudetect.classify import side_by_side
 from gpudetect.describe import describe
 from gpudetect.describe.regions import Regions
 from gpudetect.geometry import COS, HEIGHT, LENGTH, SIN
-from gpudetect.group import characters, links, tighten
+from gpudetect.group import characters, links, tighten, traits
 from gpudetect.group.strips import Strips
 from gpudetect.io import ImageLike, load_frame
 from gpudetect.model import Model
@@ -20,7 +21,7 @@ from gpudetect.settings import Learned
 from gpudetect.training import targets
 from gpudetect.training.corpus import Examples, Picture
 from gpudetect.training.labels import BACKGROUND, TEXT, UNKNOWN, shares
-from gpudetect.training.truth import DRAWN, LINE, WORD, Truth
+from gpudetect.training.truth import DRAWN, LINE, WORD, Truth, rects_of
 from gpudetect.validate import describe_lines
 
 CPU = NumpyBackend()
@@ -33,13 +34,30 @@ def regions(model: Model, depth: int, rng: np.random.Generator, picture: Picture
     for layer in model.settings.layers[:depth]:
         found = Pipeline(model).classify(found, layer)
     judged = targets.Judged(found.table["label"], found.table["box"])
-    found = found.of(keep(CPU, found.table, _quota(rng, judged, truth, 25, 15, 70), "examples"))
+    found = found.of(keep(CPU, found.table, _quota(rng, judged, truth, 22, 22, 70), "examples"))
     x = side_by_side(CPU, list(describe(found, model.settings.layers[depth].descriptors).values()))
     text = found.table["label"] == TEXT
     box, change, posed = found.table["box"][text], np.zeros((len(x), 5)), text.copy()
     change[text] = pose.change_to(np, pose.of(np, found.table)[text], truth.rects[box])
     posed[text] = truth.kind[box] <= LINE
     return {"x": x.astype(np.float16), "y": text, "change": change, "posed": posed}
+
+
+def letters(model: Model, rng: np.random.Generator, picture: Picture) -> Examples:
+    """For ``letters``: regions that look like whole, single characters, and background."""
+    truth, found = picture.truth, filtered(model, picture.image)
+    found = found.of(found.table.assign(**targets.regions_in(found, truth)._asdict()))
+    for layer in model.settings.layers[:2]:
+        found = Pipeline(model).classify(found, layer)
+    label, box, rect = found.table["label"].copy(), found.table["box"], found.table["rect"]
+    text = np.flatnonzero(label == TEXT)
+    whole = rect[text, HEIGHT] > np.maximum(
+        0.6 * truth.rects[box[text], HEIGHT], 0.85 * rect[text, LENGTH]
+    )
+    label[text[~whole]] = UNKNOWN
+    chosen = _quota(rng, targets.Judged(label, box), truth, 20, 30, 120)
+    x = traits.silhouettes(found.of(keep(CPU, found.table, chosen, "examples")))
+    return {"x": x.astype(np.float16), "y": label[chosen] == TEXT}
 
 
 def pairs(model: Model, rng: np.random.Generator, picture: Picture) -> Examples:
@@ -56,24 +74,47 @@ def pairs(model: Model, rng: np.random.Generator, picture: Picture) -> Examples:
 
 def columns(model: Model, rng: np.random.Generator, picture: Picture) -> Examples:
     """For ``text``, and where ``in_words`` for ``gaps`` and ``edges``."""
-    truth, settings = picture.truth, learned(model)
-    found = Pipeline(model).cascade(filtered(model, picture.image))
-    chains = links.link(found, settings, model.classifiers["links"])
-    # Chains are placed better on pictures that were learnt from than they will be on others.
-    chains = chains.assign(rect=_shaken(rng, chains["rect"]))
-    strips = Strips(found.pyramid, chains, settings.extension)
-    axis, u = chains["rect"][strips.columns["chain"]], strips.columns["u"]
-    half = np.full_like(u, 0.5)
-    box = np.column_stack([u - half, -half, u + half, half]) * axis[:, HEIGHT, None]
-    on_chain = np.abs(u) * axis[:, HEIGHT] < axis[:, LENGTH] / 2
-    wanted = targets.columns_in(geometry.within(np, axis, box), on_chain, truth)
-    chosen = _quota(rng, wanted.text, truth, 40, 25, 70)
+    truth = picture.truth
+    strips, _, wanted = _strips(model, rng, picture, 0)
+    chosen = _quota(rng, wanted.text, truth, 38, 32, 60)
     x = strips.windows(keep(CPU, strips.columns, chosen, "examples"))
     text = wanted.text.label[chosen] == TEXT
     in_words = text.copy()
     in_words[text] = truth.kind[wanted.text.box[chosen][text]] <= WORD
     gap, edges = wanted.gap[chosen], wanted.edges[chosen]
     return {"x": x.astype(np.float16), "y": text, "in_words": in_words, "gap": gap, "edges": edges}
+
+
+def bearings(model: Model, rng: np.random.Generator, picture: Picture) -> Examples:
+    """For ``bearing``, from drawn characters on strips of which half are read backward."""
+    strips, squares, wanted = _strips(model, rng, picture, 0.5)
+    characters = rects_of(picture.truth.characters)
+    chosen = _quota(rng, wanted.text, picture.truth, 0, 60, 0)
+    own = squares[chosen]
+    nearest = cdist(own[:, :2], characters[:, :2]).argmin(axis=1) if len(own) else np.zeros(0, int)
+    facing = characters[nearest, COS:]
+    along = (facing * own[:, COS:]).sum(axis=1)
+    across = facing[:, 1] * own[:, COS] - facing[:, 0] * own[:, SIN]
+    x = strips.windows(keep(CPU, strips.columns, chosen, "examples"))
+    return {"x": x.astype(np.float16), "y": np.column_stack([along, across])}
+
+
+def _strips(
+    model: Model, rng: np.random.Generator, picture: Picture, backward: float
+) -> tuple[Strips, np.ndarray, targets.Columns]:
+    """A picture's strips, and their columns' squares and targets."""
+    found, settings = Pipeline(model).cascade(filtered(model, picture.image)), learned(model)
+    chains = links.link(found, settings, model.classifiers)
+    # Chains are placed better on pictures that were learnt from than they will be on others.
+    rect = _shaken(rng, chains["rect"])
+    rect[rng.random(len(rect)) < backward, COS:] *= -1
+    strips = Strips(found.pyramid, chains.assign(rect=rect), settings.extension)
+    axis, u = rect[strips.columns["chain"]], strips.columns["u"]
+    half = np.full_like(u, 0.5)
+    box = np.column_stack([u - half, -half, u + half, half]) * axis[:, HEIGHT, None]
+    on_chain = np.abs(u) * axis[:, HEIGHT] < axis[:, LENGTH] / 2
+    squares = geometry.within(np, axis, box)
+    return strips, squares, targets.columns_in(squares, on_chain, picture.truth)
 
 
 def lines(model: Model, _rng: np.random.Generator, picture: Picture) -> Examples:
@@ -88,11 +129,13 @@ def lines(model: Model, _rng: np.random.Generator, picture: Picture) -> Examples
     return {"x": x[known], "y": label[known] == TEXT, "drawn": drawn[known]}
 
 
-def parts(model: Model, _rng: np.random.Generator, picture: Picture) -> Examples:
+def parts(model: Model, rng: np.random.Generator, picture: Picture) -> Examples:
     """For ``parts``, from synthetic characters, and for ``boxes``, from photographed words."""
     pipeline, every = Pipeline(model, threshold=0.3), filtered(model, picture.image)
     found = pipeline.cascade(every)
     text = pipeline.validate(found, pipeline.group(found))
+    # Words are placed better on pictures that were learnt from than they will be on others.
+    text = text._replace(words=text.words.assign(rect=_nudged(rng, text.words["rect"])))
     table = characters.parts_of(every, text)
     candidates, x = characters.candidates(every.of(table))
     owner = targets.characters_of(geometry.within(np, table["axis"], table["box"]), picture.truth)
@@ -125,19 +168,34 @@ def learned(model: Model) -> Learned:
 def _quota(
     rng: np.random.Generator, judged: targets.Judged, truth: Truth, real: int, drawn: int, rest: int
 ) -> np.ndarray:
-    """At most so many photographed, synthetic and background examples."""
+    """At most so many photographed, synthetic and background examples.
+
+    A short line has few examples to give, so each of them is the likelier to be taken.
+    """
     text = judged.label == TEXT
     synthetic = text.copy()
     synthetic[text] = truth.kind[judged.box[text]] == DRAWN
     background = at_most(rng, judged.label == BACKGROUND, rest)
-    return at_most(rng, text & ~synthetic, real) | at_most(rng, synthetic, drawn) | background
+    line, weight = truth.line[judged.box[text]], np.ones(len(text))
+    weight[text] = np.bincount(line)[line] ** -0.7
+    photographed = at_most(rng, text & ~synthetic, real, weight)
+    return photographed | at_most(rng, synthetic, drawn, weight) | background
 
 
-def at_most(rng: np.random.Generator, wanted: np.ndarray, most: int) -> np.ndarray:
-    """A random ``most`` of the wanted rows."""
-    chosen = np.zeros_like(wanted)
-    chosen[rng.permutation(np.flatnonzero(wanted))[:most]] = True
+def at_most(
+    rng: np.random.Generator, wanted: np.ndarray, most: int, weight: np.ndarray | None = None
+) -> np.ndarray:
+    """A random ``most`` of the wanted rows, drawn in proportion to their weights."""
+    rows, chosen = np.flatnonzero(wanted), np.zeros_like(wanted)
+    wait = rng.exponential(size=len(rows)) / (1 if weight is None else weight[rows])
+    chosen[rows[np.argsort(wait)[:most]]] = True
     return chosen
+
+
+def _nudged(rng: np.random.Generator, rect: np.ndarray) -> np.ndarray:
+    half = rect[:, LENGTH:COS] / 2
+    moves = rng.normal(0, (0.05, 0.035, 0.05, 0.035), (len(rect), 4)) * rect[:, HEIGHT, None]
+    return geometry.within(np, rect, np.hstack([-half, half]) + moves)
 
 
 def _shaken(rng: np.random.Generator, rect: np.ndarray) -> np.ndarray:

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier, MLPRegressor
@@ -71,7 +69,10 @@ class Schedule(NamedTuple):
 def perceptron(
     x: np.ndarray, y: np.ndarray, start: Perceptron | tuple[int, int], schedule: Schedule, seed: int
 ) -> Perceptron:
-    """A classifier if ``y`` is bool, else a regressor, from earlier weights or of a given width."""
+    """A classifier if ``y`` is bool, else a regressor, from earlier weights or of a given width.
+
+    Each epoch is a call of its own, so scikit-learn warns that none of them converges.
+    """
     x = x.astype(np.float32)
     if isinstance(start, Perceptron):
         mean, scale, hidden = start.mean, start.scale, (start.first.shape[1], start.second.shape[1])
@@ -89,19 +90,17 @@ def perceptron(
         warm_start=True,
         random_state=np.random.RandomState(seed),
     )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        if isinstance(start, Perceptron):
-            network.fit(x, y)  # makes the attributes that the next two lines replace
-            layers = start.first, start.second, start.third
-            network.coefs_ = [layer[:-1].copy() for layer in layers]
-            network.intercepts_ = [layer[-1].copy() for layer in layers]
-        for epoch in range(schedule.epochs):
-            falling = (1 + np.cos(np.pi * epoch / schedule.epochs)) / 2
-            network.set_params(learning_rate_init=float(schedule.rate * falling)).fit(x, y)
-            # The penalty shrinks unused weights into denormals, on which arithmetic crawls.
-            for weights in network.coefs_:
-                weights[np.abs(weights) < 1e-7] = 0
+    if isinstance(start, Perceptron):
+        network.fit(x, y)  # makes the attributes that the next two lines replace
+        layers = start.first, start.second, start.third
+        network.coefs_ = [layer[:-1].copy() for layer in layers]
+        network.intercepts_ = [layer[-1].copy() for layer in layers]
+    for epoch in range(schedule.epochs):
+        falling = (1 + np.cos(np.pi * epoch / schedule.epochs)) / 2
+        network.set_params(learning_rate_init=float(schedule.rate * falling)).fit(x, y)
+        # The penalty shrinks unused weights into denormals, on which arithmetic crawls.
+        for weights in network.coefs_:
+            weights[np.abs(weights) < 1e-7] = 0
     fitted = zip(network.coefs_, network.intercepts_, strict=True)
     return Perceptron(mean, scale, *(halved(np.vstack(layer)) for layer in fitted))
 

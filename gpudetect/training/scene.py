@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from joblib import Parallel, delayed
+from sklearn.exceptions import ConvergenceWarning
 
+from gpudetect.backend.cpu import blas
 from gpudetect.classifiers import Classifier, Linear, Perceptron
 from gpudetect.model import Model
 from gpudetect.settings import Filters, Layer, Learned, Settings, Tmms
@@ -18,28 +22,29 @@ from gpudetect.training.fit import Schedule
 
 _UPRIGHT = {"context": {"rows": 6, "columns": 6, "cells_a_height": 2.0}}
 _ALONG = {"context": {"rows": 6, "columns": 12, "cells_a_height": 3.0}}
+_OWN = {"shape": {}, "detail": {"rows": 5, "columns": 5, "cells_a_height": 4.0}}
 SETTINGS = Settings(
     Tmms(("grey", "red-green", "blue-yellow"), smallest_side=16, weak=14, strong=28),
     Filters(width=(2, 160), height=(3, 96), min_area=10, min_length=5),
     (
         Layer("shape gate", {"shape": {}}),
-        Layer("context gate", {"shape": {}} | _UPRIGHT, carry=True),
-        Layer("classification", {"shape": {}} | _UPRIGHT, threshold=-1.0, pose=True),
-        Layer("alignment", {"shape": {}} | _ALONG, threshold=-0.7, pose=True),
+        Layer("context gate", {"shape": {}} | _UPRIGHT, carry=("shape", "context")),
+        Layer("classification", _OWN | _UPRIGHT, -1.5, carry=tuple(_OWN), pose=True),
+        Layer("alignment", _OWN | _ALONG, -1.0, carry=("shape",), pose=True),
     ),
     Learned(
         link=2.0,
         scatter=0.3,
-        evidence=1.1,
+        evidence=0.9,
         extension=1.5,
         text=-1.0,
-        word=1.0,
+        word=0.5,
         gap=-0.3,
         bridge=0.5,
         word_margin=0.0,
         line_margin=0.07,
     ),
-    validation={"reading": {}},
+    validation={"reading": {}, "traits": {}},
     threshold=0.65,
 )
 
@@ -49,19 +54,23 @@ _HIDDEN = {
     "classification.pose": (128, 64),
     "alignment": (160, 64),
     "alignment.pose": (128, 64),
+    "letters": (128, 48),
     "links": (32, 16),
     "text": (128, 64),
     "gaps": (96, 32),
     "edges": (96, 48),
+    "bearing": (48, 24),
     "parts": (64, 32),
-    "boxes": (32, 16),
+    "boxes": (48, 24),
 }
 _PENALTIES = {
     "shape gate": 0.01,
     "classification.pose": 0.05,
     "alignment.pose": 0.05,
+    "letters": 0.1,
     "links": 0.01,
-    "edges": 0.05,
+    "edges": 0.1,
+    "bearing": 0.05,
     "parts": 0.1,
     "boxes": 0.002,
 }
@@ -69,10 +78,11 @@ _PENALTIES = {
 _HIT_RATES = {"shape gate": 0.82, "context gate": 0.96}
 """The share of text that a gate lets through. A word has several regions, and needs only one."""
 _PICTURES_FOR_SMALL_MODELS = 1500
-_PICTURES_FOR_PARTS = 6000
-_LENIENCE = 1.5
+_PICTURES_FOR_BEARING = 3000
+_PICTURES_FOR_PARTS = 5000
+_LENIENCE = 1.0
 _LEAST_EXAMPLES = 20
-_FRESH, _TUNING = Schedule(10, 1.5e-3), Schedule(4, 3e-4)
+_FRESH, _TUNING, _SMALL = Schedule(7, 1.5e-3), Schedule(4, 3e-4), Schedule(8, 2e-3)
 
 
 @dataclass
@@ -90,29 +100,44 @@ class Recipe:
         gate = layer.name in _HIT_RATES
         found = self._gather(layer.name, partial(examples.regions, self._lenient, depth), few=gate)
         x, y = found["x"], found["y"]
+        posed, networks = found["posed"], {}
         if layer.name in _HIDDEN:
-            self._perceptron(layer.name, x, y)
+            networks[layer.name] = x, y
         elif layer.name not in self.model.classifiers:
             self._set(layer.name, fit.linear_svm(x, y))
+        if layer.pose:
+            networks[f"{layer.name}.pose"] = x[posed], found["change"][posed]
+        self._fit(networks)
         if gate and y.any():
             self._open_gate(layer.name, x[y].astype(np.float32))
-        if layer.pose:
-            self._perceptron(
-                f"{layer.name}.pose", x[found["posed"]], found["change"][found["posed"]]
-            )
+
+    def letters(self) -> None:
+        """The judge of single characters."""
+        work, pictures = partial(examples.letters, self.model), self.pictures[:_PICTURES_FOR_PARTS]
+        found = gather("describing for letters", work, pictures, self.seed, self.progress)
+        self._fit({"letters": (found["x"], found["y"])})
 
     def links(self) -> None:
         """The links between regions."""
         found = self._gather("links", partial(examples.pairs, self.model), few=True)
-        self._perceptron("links", found["x"], found["y"])
+        self._fit({"links": (found["x"], found["y"])})
 
     def columns(self) -> None:
-        """The three models that read a strip."""
+        """The models that find the words of a strip."""
         found = self._gather("text", partial(examples.columns, self._lenient))
         x, in_words, gap = found["x"], found["in_words"], found["gap"]
-        self._perceptron("text", x, found["y"])
-        self._perceptron("gaps", x[in_words], gap[in_words])
-        self._perceptron("edges", x[in_words & ~gap], found["edges"][in_words & ~gap])
+        gaps, edges = (x[in_words], gap[in_words]), in_words & ~gap
+        self._fit(
+            {"text": (x, found["y"]), "gaps": gaps, "edges": (x[edges], found["edges"][edges])}
+        )
+
+    def bearing(self) -> None:
+        """The way that letters face, which only drawn text tells."""
+        drawn = [picture for picture in self.pictures if len(picture.truth.characters)]
+        if drawn or "bearing" not in self.model.classifiers:
+            work, pictures = partial(examples.bearings, self.model), drawn[:_PICTURES_FOR_BEARING]
+            found = gather("describing for bearing", work, pictures, self.seed, self.progress)
+            self._fit({"bearing": (found["x"], found["y"])})
 
     def validation(self, unseen: Sequence[Picture]) -> None:
         """The calibrated SVM on whole lines, from pictures that no other classifier has seen."""
@@ -120,7 +145,7 @@ class Recipe:
         found = gather("describing for validation", work, unseen, self.seed, self.progress)
         x, y = found["x"], found["y"]
         _require("validation", y)
-        svm = fit.nystroem_svm(x, y, centres=128, gamma=0.25, seed=self.seed)
+        svm = fit.nystroem_svm(x, y, centres=256, gamma=0.35, seed=self.seed)
         # Drawn text is plentiful and easy, and would make every score too high.
         real = ~found["drawn"] if _enough(y[~found["drawn"]]) else slice(None)
         self._set("validation", fit.calibrated(svm, svm(CPU, x[real]), y[real]))
@@ -129,8 +154,15 @@ class Recipe:
         """The joining of a character's parts, and the tightening of words round theirs."""
         work, pictures = partial(examples.parts, self.model), self.pictures[:_PICTURES_FOR_PARTS]
         found = gather("describing for parts", work, pictures, self.seed, self.progress)
-        self._perceptron("parts", found["x"], found["y"])
-        self._perceptron("boxes", found["words"], found["change"])
+        self._fit({"parts": (found["x"], found["y"]), "boxes": (found["words"], found["change"])})
+        # Some true boxes are careless, and pull a least-squares fit away from the careful ones.
+        x, y = found["words"], found["change"]
+        if _enough(y):
+            weight = (np.abs(self.model.classifiers["boxes"](CPU, x) - y).mean(axis=1) + 0.02) ** -2
+            rows = np.random.default_rng(self.seed).choice(
+                len(y), 8 * len(y), p=weight / weight.sum()
+            )
+            self._fit({"boxes": (x[rows], y[rows])})
 
     @property
     def _lenient(self) -> Model:
@@ -153,17 +185,30 @@ class Recipe:
         pictures = self.pictures[:_PICTURES_FOR_SMALL_MODELS] if few else self.pictures
         return gather(f"describing for {name}", work, pictures, self.seed, self.progress)
 
-    def _perceptron(self, name: str, x: np.ndarray, y: np.ndarray) -> None:
-        start = self.model.classifiers.get(name)
-        tuning = isinstance(start, Perceptron)
-        if tuning and not _enough(y):
-            return  # These pictures have nothing to teach it.
-        _require(name, y)
-        self.progress(f"fitting {name}", 0, len(y))
-        first = start if isinstance(start, Perceptron) else _HIDDEN[name]
-        schedule = (_TUNING if tuning else _FRESH)._replace(penalty=_PENALTIES.get(name, 0.5))
-        self._set(name, fit.perceptron(x, y, first, schedule, self.seed))
-        self.progress(f"fitting {name}", len(y), len(y))
+    def _fit(self, networks: dict[str, tuple[np.ndarray, np.ndarray]]) -> None:
+        """Fit perceptrons side by side. Their products are too small to share between threads."""
+        jobs = {}
+        for name, (x, y) in networks.items():
+            start = self.model.classifiers.get(name)
+            tuning = isinstance(start, Perceptron)
+            if tuning and not _enough(y):
+                continue  # These pictures have nothing to teach it.
+            _require(name, y)
+            first = start if isinstance(start, Perceptron) else _HIDDEN[name]
+            schedule = _SMALL if name == "boxes" else _TUNING if tuning else _FRESH
+            schedule = schedule._replace(penalty=_PENALTIES.get(name, 0.5))
+            jobs[name] = delayed(fit.perceptron)(x, y, first, schedule, self.seed)
+        if jobs:
+            task = f"fitting {', '.join(jobs)}"
+            self.progress(task, 0, len(jobs))
+            with (
+                blas.serial(),
+                warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+            ):
+                fitted = Parallel(-1, prefer="threads")(jobs.values())
+            for name, network in zip(jobs, fitted, strict=True):
+                self._set(name, network)
+            self.progress(task, len(jobs), len(jobs))
 
     def _open_gate(self, name: str, text: np.ndarray) -> None:
         """Move a gate's zero to where it passes its share of this text."""

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -17,7 +17,7 @@ def compiled(function: Function) -> Function:
     """Compile on first use, keep the code on disk, and run it without the interpreter's lock."""
     loop = numba.njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # No folder is writable, so every process compiles for itself.
-        loop._cache = _QuickCache(function)
+        loop._cache = _QuickCache(function)  # type: ignore[attr-defined]
     return cast("Function", loop)
 
 

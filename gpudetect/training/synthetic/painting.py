@@ -103,7 +103,8 @@ def _apply(
     on_sign = deviation.mean() > 35 or rng.random() < 0.45
     ground = _colour(rng) if on_sign else mean
     colour = _legible_on(rng, ground, 25 + (0 if on_sign else 2 * deviation.mean()))
-    painted, panel = scene, view(np.full_like(block.ink, 255))
+    painted: np.ndarray = scene
+    panel = view(np.full_like(block.ink, 255))
     if on_sign:
         painted = ground.astype(np.float32) + (scene - mean.astype(np.float32)) * rng.uniform(
             0, 0.12

@@ -30,9 +30,10 @@ class _Placed(NamedTuple):
     x: int
     y: int
     word: int
+    """-1 for an ornament."""
 
 
-_STYLES = {"words": 0.5, "ideographs": 0.14, "code": 0.2, "label": 0.1, "lone": 0.08}
+_STYLES = {"words": 0.5, "ideographs": 0.14, "code": 0.2, "label": 0.12, "lone": 0.12}
 _LINES = {"words": (1, 1, 2, 2, 3, 4, 5), "code": (1, 1, 2, 2, 3, 4), "lone": (1,)}
 _SMALLEST = {"ideographs": 14, "lone": 20, "label": 10}
 
@@ -52,12 +53,15 @@ def typeset(rng: np.random.Generator, fonts: Fonts) -> Block:
     elif style == "code" and spaced and not stacked:
         tracking *= rng.uniform(1, 1.8)
     space = max(tracking, 0) + EM * rng.uniform(0.16, 1.1 if style == "code" else 0.45)
-    lines = []
+    lines: list[list[_Placed]] = []
     for text in texts[:2] if stacked else texts:
         size = 1.0
         if style == "words" and lines and rng.random() < 0.3:  # a title and its small print
             font, size = fonts.pick(rng, ideographic=False), float(np.exp(rng.uniform(-0.7, 0.7)))
-        lines.append(_resized(_set_line(text, font, tracking, space, stacked=stacked), size))
+        line = _set_line(text, font, tracking, space, stacked=stacked)
+        if len(fonts.icons) and not stacked and rng.random() < 0.13:
+            line.append(_ornament(rng, fonts.icons[rng.integers(len(fonts.icons))], line))
+        lines.append(_resized(line, size))
     if style == "ideographs" and not stacked and rng.random() < 0.4:
         latin = fonts.pick(rng, ideographic=False)
         line = _set_line(wording.latin_lines(rng, 1)[0], latin, 0, 0.3 * EM, stacked=False)
@@ -74,12 +78,20 @@ def _texts(rng: np.random.Generator, style: str, count: int) -> list[str]:
     return several[style](rng, count)
 
 
+def _ornament(rng: np.random.Generator, icon: np.ndarray, line: list[_Placed]) -> _Placed:
+    """A logo, an arrow or a bullet, at one end of a line."""
+    side, gap = int(EM * rng.uniform(0.25, 1.0)), int(EM * rng.uniform(0.15, 0.6))
+    end = line[-1].x + line[-1].ink.shape[1]
+    x = end + gap if rng.random() < 0.5 else line[0].x - gap - side
+    return _Placed(cv2.resize(icon, (side, side)), x, -int(0.36 * EM) - side // 2, -1)
+
+
 def _resized(line: list[_Placed], size: float) -> list[_Placed]:
     if size == 1:
         return line
-    shapes = [np.maximum(np.rint(np.multiply(g.ink.shape[::-1], size)), 1) for g in line]
+    shapes = [[max(round(side * size), 1) for side in g.ink.shape[::-1]] for g in line]
     return [
-        _Placed(cv2.resize(g.ink, shape.astype(int)), round(g.x * size), round(g.y * size), g.word)
+        _Placed(cv2.resize(g.ink, shape), round(g.x * size), round(g.y * size), g.word)
         for g, shape in zip(line, shapes, strict=True)
     ]
 
@@ -131,6 +143,7 @@ def _compose(
         boxes += (-1, -1, 1, 1)
 
     owners = np.array([(number, shape.word) for number, line in enumerate(lines) for shape in line])
+    owners, boxes = owners[owners[:, 1] >= 0], boxes[owners[:, 1] >= 0]
     words, word = np.unique(owners, axis=0, return_inverse=True)
     members = [boxes[word == number] for number in range(len(words))]
     word_boxes = np.array([(*own[:, :2].min(axis=0), *own[:, 2:].max(axis=0)) for own in members])
