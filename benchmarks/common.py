@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import platform
-import resource
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -25,7 +25,8 @@ MODELS = sorted(shipped_models(), key=lambda name: name != DEFAULT_MODEL)
 def parser(description: str | None) -> argparse.ArgumentParser:
     """A parser that takes the folder holding ``train``, ``dev`` and ``media``."""
     made = argparse.ArgumentParser(description=description)
-    made.add_argument("data", type=Path, help="the folder that holds train, dev and media")
+    where = "the folder that holds train, dev and media"
+    made.add_argument("data", type=lambda name: Path(name).resolve(), help=where)
     return made
 
 
@@ -50,10 +51,17 @@ def milliseconds(work: Callable[..., object], inputs: Sequence[object], rounds: 
     return float(np.median(times, axis=0).mean() * 1000)
 
 
+def command(folder: Path, *line: object) -> float:
+    """The seconds that ``gpudetect`` takes in this folder, from start to exit."""
+    start, words = time.perf_counter(), [sys.executable, "-m", "gpudetect", *map(str, line)]
+    subprocess.run(words, cwd=folder, check=True, capture_output=True)
+    return time.perf_counter() - start
+
+
 def peak_megabytes() -> float:
-    """The most memory that this process has held."""
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+    """The most memory that this process has held. Linux only: `getrusage` counts its parent's."""
+    status = Path("/proc/self/status").read_text()
+    return int(status.partition("VmHWM:")[2].partition("kB")[0]) * 1024 / 1e6
 
 
 def full_hd_frames(data: Path) -> list[np.ndarray]:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import multiprocessing
+import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -16,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks import classical, peer
-from benchmarks.common import MODELS, full_hd_frames, machine, parser, peak_megabytes, print_table
+from benchmarks.common import MODELS, full_hd_frames, milliseconds, peak_megabytes, print_table
 from gpudetect import Detector
 from gpudetect.evaluation import metrics
 from gpudetect.evaluation.datasets import load_dataset
@@ -35,6 +36,7 @@ ROWS = [
 ]
 SETS = list(dict.fromkeys(row[0] for row in ROWS))
 _TIMED = "icdar2003", "icdar2015"
+_BARE = "1080p, PP-OCR's network alone"
 _SLOW = 0.5
 """A call of over this many seconds is not repeated."""
 
@@ -61,9 +63,14 @@ def report(given: argparse.Namespace) -> None:
     """Print the tables."""
     names = given.detectors or [*MODELS, *peer.NAMES, *classical.available(given.er)]
     found = {}
-    for name in names:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            found[name] = process.submit(_measure, name, given.data, given.er).result()
+    with tempfile.TemporaryDirectory() as folder:
+        # They are handed over as files, so that one at a time counts toward the peak.
+        frames = [Path(folder) / f"{number}.npy" for number in range(10)]
+        for path, frame in zip(frames, full_hd_frames(given.data), strict=True):
+            np.save(path, frame)
+        for name in names:
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                found[name] = process.submit(_measure, name, given.data, frames, given.er).result()
     rows = [
         [f"{name}, {level}", title, *(f"{each.accuracy[row]:.3f}" for each in found.values())]
         for row, (name, level, title, _) in enumerate(ROWS)
@@ -81,23 +88,27 @@ def report(given: argparse.Namespace) -> None:
         _plot(found, given.plot)
 
 
-def _measure(name: str, data: Path, er: Path | None) -> Measured:
-    find, pairs, times = _opened(name, peer.USUAL_SIDE, er), {}, {}
+def _measure(name: str, data: Path, frames: list[Path], er: Path | None) -> Measured:
+    find, pairs = _opened(name, peer.USUAL_SIDE, er), {}
+    times: dict[str, list[float]] = {group: [] for group in _TIMED}
     for group in SETS:
         for sample in load_dataset(data / "dev" / group):
-            found, seconds = _timed(find, load_rgb(sample.image), 3 if group in _TIMED else 1)
-            times.setdefault(group, []).append(seconds)
+            found, seconds = _timed(find, load_rgb(sample.image), 3 if group in times else 1)
+            times.get(group, []).append(seconds)
             for level, quads in found.items():
                 pairs.setdefault((group, level), []).append((sample, quads))
-    del find
     find = _opened(name, None, er)
-    times = {group: times[group] for group in _TIMED}
-    times["1080p"] = [_timed(find, frame, 5)[1] for frame in full_hd_frames(data)]
-    means = {work: float(np.mean(seconds)) * 1000 for work, seconds in times.items()}
+    times["1080p"] = [_timed(find, np.load(frame), 5)[1] for frame in frames]
     megabytes = peak_megabytes()
-    return Measured(
-        [metric(pairs[group, level]) for group, level, _, metric in ROWS], means, megabytes
-    )
+
+    times[_BARE] = times["1080p"]
+    if name in peer.NAMES:
+        whole, frame = peer.Peer(name, None), np.load(frames[0])
+        whole(frame)
+        times[_BARE] = [milliseconds(whole.network, [whole.tensor(frame)], 5) / 1000]
+    means = {work: float(np.mean(seconds)) * 1000 for work, seconds in times.items()}
+    accuracy = [metric(pairs[group, level]) for group, level, _, metric in ROWS]
+    return Measured(accuracy, means, megabytes)
 
 
 def _opened(name: str, side: int | None, er: Path | None) -> Find:
@@ -137,9 +148,3 @@ def _plot(found: dict[str, Measured], path: Path) -> None:
     axes.margins(x=0.18)
     axes.grid(alpha=0.3, which="both")
     figure.savefig(path, dpi=110)
-
-
-if __name__ == "__main__":
-    options = arguments(parser(__doc__)).parse_args()
-    print(machine(*peer.PACKAGES))
-    report(options)

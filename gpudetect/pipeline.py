@@ -9,6 +9,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
+import numpy as np
+
 from gpudetect import filters, geometry, ink, pose
 from gpudetect.backend.protocol import Primitives
 from gpudetect.classifiers import probability
@@ -44,6 +46,18 @@ def _unobserved(_stage: str, _table: Table, _kept: Array | None) -> None:
     """Nobody is watching."""
 
 
+def _nothing() -> dict[str, Table]:
+    """The tables of a batch without text."""
+    index, rect, count = np.zeros(0, np.int64), np.zeros((0, 6), np.float32), np.zeros(1, np.int32)
+    blank = ink.Ink.empty()
+    return {
+        "lines": Table({"frame": index, "rect": rect, "score": rect[:, 0]}, count),
+        "words": Table({"line": index, "rect": rect}, count),
+        "letters": Table({"word": index, "rect": rect}, count),
+        "ink": Table({"letter": index, "place": blank.place, "bits": blank.bits}, count),
+    }
+
+
 @dataclass(frozen=True)
 class Pipeline:
     """A model, with what the user asks of it."""
@@ -61,7 +75,12 @@ class Pipeline:
     def finish(self, regions: Regions) -> dict[str, Table]:
         """Run the stages after the filters."""
         accepted = self.cascade(regions)
+        # Only the CPU has tables of no rows. Each stage has a fixed cost, which it is spared.
+        if accepted.table.capacity == 0 and self.observe is _unobserved:
+            return _nothing()
         text = self.validate(accepted, self.group(accepted))
+        if text.lines.capacity == 0:
+            return _nothing()
         settings, classifiers = self.model.settings.group, self.model.classifiers
         if isinstance(settings, Rules):
             lines, words, letters = text.lines.only(*_OF_LINES), text.words, text.regions

@@ -47,6 +47,28 @@ def test_any_angle(detector, angle):
     assert np.linalg.norm(short) == pytest.approx(1.2 * (y1 - y0), rel=0.3)
 
 
+@pytest.mark.parametrize("turns", range(4))
+def test_turned_text_is_read_in_its_own_order_and_cropped_upright(detector, turns):
+    level = lettered((70, 175, "Harbour Road 42"), size=(440, 400))[0]
+    image = np.rot90(level, turns)
+    widths = np.diff(detector(image, level="word").quads[:, :2], axis=1)[:, 0]
+    assert np.argsort(-np.linalg.norm(widths, axis=1)).tolist() == [0, 1, 2]
+    (crop,), (wanted,) = (detector(each).crops(each) for each in (image, level))
+    crop = np.asarray(Image.fromarray(crop).resize(wanted.shape[1::-1]))
+    upright, inverted = (
+        np.corrcoef(c.ravel(), wanted.ravel())[0, 1] for c in (crop, crop[::-1, ::-1])
+    )
+    assert upright > max(inverted, 0.4)
+
+
+def test_ten_pixel_text_in_a_busy_full_hd_frame(detector):
+    frame = np.array(Image.fromarray(data.coffee()).resize((1920, 1080)))
+    label, boxes = lettered((10, 8, "GATE 27 CLOSED"), size=(140, 30), em=14)
+    frame[700:730, 1500:1640] = label
+    assert boxes[0, 3] - boxes[0, 1] <= 10
+    assert ious(detector(frame).xyxy, boxes + (1500, 700) * 2).max() > 0.5
+
+
 def test_text_that_differs_in_colour_alone(detector):
     image, boxes = lettered((40, 60, "Garden Centre"), ink=(220, 50, 50), paper=(30, 146, 50))
     assert np.ptp(np.asarray(Image.fromarray(image).convert("L"))) <= 3
@@ -76,6 +98,16 @@ def test_a_column_of_upright_characters_is_one_line_read_downward(detector):
     assert crop.shape[0] > 5 * crop.shape[1]
 
 
+def test_rows_of_spaced_characters_are_read_as_rows(detector):
+    rows = "TCNU", "8137465", "45R1"
+    places = [
+        (150 + 36 * x, 40 + 46 * y, c) for y, row in enumerate(rows) for x, c in enumerate(row)
+    ]
+    image, boxes = lettered(*places, ink=(240, 240, 240), paper=(30, 70, 120))
+    wanted = [[*b[:, :2].min(axis=0), *b[:, 2:].max(axis=0)] for b in np.split(boxes, [4, 11])]
+    assert (ious(detector(image).xyxy, wanted).diagonal() > 0.6).tolist() == [True] * 3
+
+
 def test_a_container_code_is_one_line_across_gaps_and_door_bars(detector):
     groups = (30, 90, "TGHU"), (190, 90, "482736"), (375, 90, "5")
     image, boxes = lettered(*groups, ink=(240, 240, 240), paper=(120, 40, 30))
@@ -90,7 +122,10 @@ def test_textures_are_not_text(detector, texture):
 
 @pytest.mark.parametrize(
     ("model", "level", "metric", "floor"),
-    [("fabrizio", "word", metrics.icdar2003, 0.56), ("scene", "word", metrics.deteval, 0.77)],
+    [
+        ("fabrizio", "word", metrics.icdar2003, 0.56),
+        ("scene", "word", metrics.deteval, 0.77),
+    ],
 )
 def test_accuracy_on_photographs(shared_data, model, level, metric, floor):
     detector, samples = Detector(model, "numpy"), load_dataset(shared_data / "dev/icdar2003")

@@ -6,36 +6,49 @@ what it uses.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import gc
+import sys
+from collections.abc import Iterable
+from importlib import import_module
 
 import typer
 
-from gpudetect.cli import batch, binarize, demo, detect, evaluate, explain, info, redact, train
 from gpudetect.cli.console import one_line_errors
 
-app = typer.Typer(
-    help="Find text in photographs, on CUDA or on the CPU.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-
-_COMMANDS: dict[str, Callable[..., None]] = {
-    "demo": demo.demo,
-    "detect": detect.detect,
-    "batch": batch.batch,
-    "redact": redact.redact,
-    "binarize": binarize.binarize,
-    "explain": explain.explain,
-    "eval": evaluate.evaluate,
-    "train": train.train,
-    "info": info.info,
+_COMMANDS = {
+    "demo": "demo",
+    "detect": "detect",
+    "batch": "batch",
+    "redact": "redact",
+    "binarize": "binarize",
+    "explain": "explain",
+    "eval": "evaluate",
+    "train": "train",
+    "info": "info",
 }
-for _name, _command in _COMMANDS.items():
-    app.command(_name)(one_line_errors()(_command))
+"""Each command's module, which has a function of the module's name."""
+
+
+def application(commands: Iterable[str] = _COMMANDS) -> typer.Typer:
+    """The program, with these of its commands."""
+    app = typer.Typer(
+        help="Find text in photographs and video, on CUDA or on the CPU.",
+        callback=lambda: None,  # Without one, a lone command would lose its name.
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in commands:
+        module = import_module(f"{__name__}.{_COMMANDS[name]}")
+        app.command(name)(one_line_errors()(getattr(module, _COMMANDS[name])))
+    return app
 
 
 def main() -> None:
-    """Run the command that ``sys.argv`` names, and exit."""
-    app(prog_name="gpudetect")
+    """Run the command that ``sys.argv`` names, and exit. Only that one is loaded."""
+    named = [word for word in sys.argv[1:2] if word in _COMMANDS]
+    try:
+        application(named or _COMMANDS)(prog_name="gpudetect")
+    finally:
+        gc.freeze()  # Spares the exit a search for garbage through all that was imported.

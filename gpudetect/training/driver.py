@@ -44,8 +44,9 @@ def set_aside(sources: Sequence[Source], seed: int) -> tuple[list[Source], list[
     learnt: list[Source] = []
     unseen: list[Source] = []
     for source in sources:
-        run = np.arange(len(source.samples)) // max(len(source.samples) // _RUNS, 1)
-        aside = rng.permutation(run.max(initial=0) + 1)[run] % _SET_ASIDE == _SET_ASIDE - 1
+        count, runs = len(source.samples), min(len(source.samples), _RUNS)
+        run = np.arange(count) * runs // max(count, 1)
+        aside = rng.permutation(runs)[run] % _SET_ASIDE == _SET_ASIDE - 1
         for part, wanted in ((learnt, ~aside), (unseen, aside)):
             part.append(
                 source._replace(samples=[source.samples[i] for i in np.flatnonzero(wanted)])

@@ -16,7 +16,7 @@ from distributed import WorkerPlugin
 from PIL import Image
 from typer.testing import CliRunner
 
-from gpudetect.cli import app
+from gpudetect.cli import application
 from gpudetect.demo import sample
 
 COMMAND = sys.executable, "-m", "gpudetect", "batch"
@@ -84,7 +84,7 @@ def numbers(folder):
 
 
 def invoke(*arguments):
-    return CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False)
+    return CliRunner().invoke(application(), [*map(str, arguments)], catch_exceptions=False)
 
 
 def detected(source):

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
-from gpudetect.cli import app
+from gpudetect.cli import application
 from gpudetect.demo import sample
 
 
@@ -24,7 +24,7 @@ def run(tmp_path, monkeypatch, shop_sign):
     Image.new("RGB", (64, 48), "white").save("blank.png")
 
     def invoke(line, status=0):
-        result = CliRunner().invoke(app, line.split(), catch_exceptions=False)
+        result = CliRunner().invoke(application(), line.split(), catch_exceptions=False)
         assert result.exit_code == status, result.output
         return result
 

@@ -1,6 +1,8 @@
 """demo, explain, eval and info."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -97,3 +99,20 @@ def test_info(run):
 def test_an_unknown_backend_in_the_environment(run, monkeypatch):
     monkeypatch.setenv("GPUDETECT_BACKEND", "metal")
     assert "GPUDETECT_BACKEND must be one of" in run("info", status=2).stderr
+
+
+def test_detect_loads_only_what_it_needs(run):
+    code = """
+import sys
+from gpudetect.cli import main
+try:
+    main()
+finally:
+    print(*sys.modules, file=sys.stderr)
+"""
+    run("detect sign.png")  # so that the loops are on disk
+    line = [sys.executable, "-c", code, "detect", "sign.png"]
+    done = subprocess.run(line, capture_output=True, text=True, check=True)
+    assert json.loads(done.stdout)["detections"]
+    heavy = {"av", "dask", "scipy.linalg", "sklearn", "numba.np.linalg", "gpudetect.cli.train"}
+    assert not heavy & set(done.stderr.split())

@@ -2,8 +2,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image, ImageFont
-from skimage import data
 
 from gpudetect import Detector
 from gpudetect.evaluation import metrics
@@ -12,25 +10,8 @@ from gpudetect.model import Model
 from gpudetect.pipeline import Pipeline
 from gpudetect.training import zini
 from gpudetect.training.labels import BACKGROUND, TEXT
-from gpudetect.training.synthetic.fonts import EM, Fonts
-from gpudetect.training.synthetic.painting import paint
 from gpudetect.training.truth import WORD, Truth
-
-FONT = ImageFont.load_default(EM)
-
-
-def labelled(folder, count, seed):
-    """Invented words on photographs, with ICDAR labels."""
-    folder.mkdir()
-    rng, grounds = np.random.default_rng(seed), [data.coffee(), data.chelsea(), data.astronaut()]
-    for index in range(count):
-        pixels = grounds[index % len(grounds)].copy()
-        truth = paint(rng, pixels, Truth.blank(), Fonts([[FONT]], []), 12)[0]
-        Image.fromarray(pixels).save(folder / f"img_{index}.jpg", quality=92)
-        rows = [[*quad.ravel().round(1), f"w{index}x{n}"] for n, quad in enumerate(truth.quads)]
-        text = "".join(",".join(map(str, row)) + "\n" for row in rows)
-        (folder / f"gt_img_{index}.txt").write_text(text)
-    return folder
+from tests.sets import FONT, labelled
 
 
 @pytest.fixture(scope="module")

@@ -5,6 +5,7 @@ from skimage import draw, measure
 
 from gpudetect import geometry
 from gpudetect.describe import describe, letters
+from gpudetect.describe.glyph import glyph
 from gpudetect.describe.hog import histograms
 from gpudetect.describe.zernike import radial
 from gpudetect.planes import Frame
@@ -31,6 +32,15 @@ def test_turning_and_scaling_matter_less_than_shape(name, angle, zoom):
     assert np.linalg.norm(own - described(moved, name)) < 0.6 * np.linalg.norm(
         own - described(T, name)
     )
+
+
+def test_a_glyph_is_the_same_at_any_size_and_beside_anything():
+    def of(mask):
+        return glyph(regions_of(mask), 5)[0]
+
+    np.testing.assert_array_equal(of(F | bars((60, 70, 80, 90), size=F.shape)), of(F))
+    wider = ndimage.zoom(F.astype(float), (1, 1.6), order=1) > 0.5
+    assert np.linalg.norm(of(F) - of(wider)) < 0.4 * np.linalg.norm(of(F) - of(T))
 
 
 def test_fourier_is_the_spectrum_of_the_outline():

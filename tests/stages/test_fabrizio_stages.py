@@ -81,6 +81,19 @@ def test_a_beaten_line_hides_no_other():
     assert kept.tolist() == [True, False, True, True]
 
 
+def test_a_large_line_hides_small_print_unless_that_is_sure():
+    rect = [
+        [0, 0, 300, 100, 1, 0],
+        [-80, -35, 90, 20, 1, 0],
+        [80, -35, 90, 20, 1, 0],
+        [0, 9, 200, 60, 1, 0],
+    ]
+    table = Table({"rect": np.float32(rect), "frame": np.zeros(4, int)}, np.array([4]))
+    sure = np.array([True, True, False, True])
+    kept = unrivalled(CPU, table, np.array([3.0, 2, 1, 0]), 0.4, "rivals", sure)
+    assert kept.tolist() == [True, True, False, False]
+
+
 def test_columns_are_made_of_letters_that_are_in_no_row():
     column = [(20, y, 32, y + 20) for y in (5, 30, 55, 80)]
     rows = [(x, y, x + 12, y + 20) for x in (200, 216, 232) for y in (5, 30, 55)]

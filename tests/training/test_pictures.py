@@ -6,12 +6,15 @@ import cv2
 import numpy as np
 import pytest
 from PIL import ImageFont
+from scipy import ndimage
 
 from gpudetect.evaluation.datasets import Sample
 from gpudetect.training import labels, targets
 from gpudetect.training.augment import another_view
+from gpudetect.training.driver import Source, set_aside
 from gpudetect.training.synthetic.fonts import EM, Fonts
 from gpudetect.training.synthetic.painting import paint
+from gpudetect.training.synthetic.typesetting import typeset
 from gpudetect.training.truth import IGNORE, LINE, WORD, Truth
 
 FONTS = Fonts([[ImageFont.load_default(EM)]], [])
@@ -83,3 +86,21 @@ def test_region_labels_follow_size_and_dominant_polarity():
         truth_of(boxes, ["x"] * 5).rects, np.array([1, 1, 2, 1, 1]), word.rects, np.array([False])
     )
     assert found.tolist() == [labels.TEXT] * 2 + [labels.UNKNOWN] * 2 + [labels.BACKGROUND]
+
+
+def test_ornaments_are_drawn_outside_every_box():
+    fonts, seen = Fonts(FONTS.latin, [], [np.full((9, 9), 255, np.uint8)]), 0
+    for seed in range(30):
+        block = typeset(np.random.default_rng(seed), fonts)
+        solid = ndimage.binary_erosion(block.ink == 255, np.ones((11, 11)))
+        assert not (solid & filled(block.truth.quads, solid.shape)).any()
+        seen += solid.any()
+    assert seen
+
+
+@pytest.mark.parametrize("count", [0, 4, 5, 23, 100, 1001])
+def test_a_fifth_is_set_aside_in_runs_of_neighbours(count):
+    (learnt,), (unseen,) = set_aside([Source(list(range(count)))], 3)
+    assert sorted(learnt.samples + unseen.samples) == list(range(count))
+    assert len(unseen.samples) == pytest.approx(count // 5, rel=0.2)
+    assert (np.diff(unseen.samples) > 1).sum() < 8
