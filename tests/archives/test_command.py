@@ -131,6 +131,10 @@ import sys
 from unittest.mock import MagicMock
 sys.modules["cupy"] = cupy = MagicMock(__version__="14", __spec__=__spec__)
 cupy.cuda.runtime.getDeviceCount.return_value = 2
+cupy.cuda.runtime.getDevice.return_value = 0
+cupy.cuda.runtime.getDeviceProperties.return_value = dict(
+    name=b"Card", major=9, minor=0, totalGlobalMem=2**33
+)
 """
     Path("cupy.py").write_text(stand_in)
     monkeypatch.setattr(sys, "path", [str(Path.cwd()), *sys.path])
