@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from gpudetect.backend.protocol import Primitives
+from gpudetect.fusion import fusable
 from gpudetect.table import Array
 
 _CENTRES_AT_ONCE = 512
@@ -112,9 +114,10 @@ class Perceptron:
         for layer in (self._first_on_raw_features, self.second, self.third):
             matrix = ops.constant(layer)
             x = x @ matrix[:-1]
-            x += matrix[-1]
-            if layer is not self.third:
-                ops.xp.maximum(x, 0, out=x)
+            if layer is self.third:
+                x += matrix[-1]
+            else:
+                x = rectified(ops.xp, x, matrix[-1])
         return x[:, 0] if x.shape[1] == 1 else x
 
 
@@ -128,6 +131,14 @@ def _require_shapes(*expected: tuple[np.ndarray, tuple[int, ...]]) -> None:
             raise ValueError(f"weights of shape {array.shape} stand where {shape} is needed")
 
 
+@fusable
+def rectified(xp: Any, x: Array, bias: Array) -> Array:
+    """``max(x + bias, 0)``, in the place of ``x``."""
+    x += bias
+    return xp.maximum(x, 0, out=x)
+
+
+@fusable
 def probability(ops: Primitives, logit: Array) -> Array:
     """The logistic function, in a form that cannot overflow."""
     return 0.5 + 0.5 * ops.xp.tanh(0.5 * logit)

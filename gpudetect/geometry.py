@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from gpudetect.backend.protocol import FIXED_BITS
+from gpudetect.fusion import fusable
 from gpudetect.table import Array
 
 X, Y, LENGTH, HEIGHT, COS, SIN = range(6)
@@ -35,6 +36,7 @@ def corners(xp: Any, rect: Array) -> Array:
     return xp.stack([start - down, end - down, end + down, start + down], axis=1)
 
 
+@fusable
 def bounds(xp: Any, rect: Array) -> Array:
     """(N, 4) int64 upright boxes that hold the rectangles, never empty."""
     size, turn = rect[:, LENGTH:COS], xp.abs(rect[:, COS:])
@@ -43,12 +45,14 @@ def bounds(xp: Any, rect: Array) -> Array:
     return xp.floor(boxes).astype(xp.int64)
 
 
+@fusable
 def offsets(rect: Array, frame: Array) -> tuple[Array, Array]:
     """Where the centres of ``rect`` are from those of ``frame``: along it, and down it."""
     dx, dy = rect[:, X] - frame[:, X], rect[:, Y] - frame[:, Y]
     return dx * frame[:, COS] + dy * frame[:, SIN], dy * frame[:, COS] - dx * frame[:, SIN]
 
 
+@fusable
 def extents(xp: Any, rect: Array, frame: Array) -> Array:
     """(N, 4) boxes that hold ``rect``, in the axes of ``frame``."""
     u, v = offsets(rect, frame)
@@ -59,6 +63,7 @@ def extents(xp: Any, rect: Array, frame: Array) -> Array:
     return xp.stack([u - du, v - dv, u + du, v + dv], axis=1)
 
 
+@fusable
 def within(xp: Any, frame: Array, boxes: Array) -> Array:
     """Rectangles from (N, 4) boxes in the axes of ``frame``: the inverse of `extents`."""
     u, v = (boxes[:, 0] + boxes[:, 2]) / 2, (boxes[:, 1] + boxes[:, 3]) / 2
@@ -67,6 +72,7 @@ def within(xp: Any, frame: Array, boxes: Array) -> Array:
     return rectangles(xp, x, y, boxes[:, 2] - boxes[:, 0], boxes[:, 3] - boxes[:, 1], cos, sin)
 
 
+@fusable
 def share_inside(xp: Any, rect: Array, frame: Array) -> Array:
     """The share of each ``rect`` that lies in ``frame``: exact where their sides are parallel."""
     box, half = extents(xp, rect, frame), frame[:, LENGTH:COS] / 2
@@ -75,6 +81,7 @@ def share_inside(xp: Any, rect: Array, frame: Array) -> Array:
     return share[:, 0] * share[:, 1]
 
 
+@fusable
 def grown(xp: Any, rect: Array, along: Array | float, down: Array | float) -> Array:
     """The rectangles with this much added on each side."""
     out = xp.array(rect)
@@ -83,6 +90,7 @@ def grown(xp: Any, rect: Array, along: Array | float, down: Array | float) -> Ar
     return out
 
 
+@fusable
 def sloped(xp: Any, rect: Array, slope: Array) -> Array:
     """The rectangles turned about their centres, to run downhill by this slope."""
     norm = xp.sqrt(1 + slope * slope)
@@ -97,6 +105,7 @@ def fixed_point(xp: Any, *columns: Array) -> Array:
     return xp.rint(xp.stack(columns, axis=1) * float(1 << FIXED_BITS)).astype(xp.int64)
 
 
+@fusable
 def sampling_grid(xp: Any, rect: Array, scale: Array, shape: tuple[int, int]) -> Array:
     """Affine maps that cut rectangles into ``shape`` cells, on planes ``scale`` times smaller."""
     rows, columns = shape

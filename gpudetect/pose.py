@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from gpudetect import geometry
+from gpudetect.fusion import fusable
 from gpudetect.geometry import COS, HEIGHT, LENGTH, SIN, X, Y
 from gpudetect.table import Array, Table
 
@@ -24,6 +25,7 @@ def of(xp: Any, regions: Table) -> Array:
     return geometry.rectangles(xp, rect[:, X], rect[:, Y], side, side, rect[:, COS], rect[:, SIN])
 
 
+@fusable
 def changed(xp: Any, pose: Array, change: Array) -> Array:
     """Poses after (N, 5) changes, as `change_to` defines them."""
     change = xp.clip(change, -1.5, 1.5)
@@ -49,6 +51,7 @@ def change_to(xp: Any, pose: Array, line: Array) -> Array:
     return xp.stack(parts, axis=1)
 
 
+@fusable
 def direction(xp: Any, angle: Array) -> tuple[Array, Array]:
     """The cosine and sine of a line at this angle, pointing right."""
     cos, sin = xp.cos(angle), xp.sin(angle)

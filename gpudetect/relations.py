@@ -5,12 +5,14 @@ from __future__ import annotations
 from typing import Literal
 
 from gpudetect.backend.protocol import Primitives
+from gpudetect.fusion import fusable
 from gpudetect.table import Array, Table
 
 _UNIT = 2.0**16
 _LIMIT = 2.0**40
 
 
+@fusable
 def take(table: Table, rows: Array, count: Array) -> Table:
     """The given rows of every column."""
     return Table({name: column[rows] for name, column in table.columns.items()}, count)
@@ -27,6 +29,7 @@ def renumber(ops: Primitives, wanted: Array) -> Array:
     return ops.xp.where(wanted, ops.xp.cumsum(wanted) - 1, -1)
 
 
+@fusable
 def aggregate(
     ops: Primitives,
     how: Literal["sum", "min", "max"],
@@ -47,6 +50,7 @@ def aggregate(
     return out[:, 0] if values.ndim == 1 else out
 
 
+@fusable
 def mean_by(ops: Primitives, values: Array, group: Array, count: Array, size: int) -> Array:
     """(size, K) means of (N, K) values by group. An empty group gives 0."""
     xp = ops.xp
@@ -55,6 +59,7 @@ def mean_by(ops: Primitives, values: Array, group: Array, count: Array, size: in
     return sums[:, :-1] / xp.maximum(sums[:, -1:], 1)
 
 
+@fusable
 def enclosing(ops: Primitives, boxes: Array, group: Array, count: Array, size: int) -> Array:
     """(size, 4) float32: the box round each group's (N, 4) boxes, or zeros if it has none."""
     xp = ops.xp
@@ -64,6 +69,7 @@ def enclosing(ops: Primitives, boxes: Array, group: Array, count: Array, size: i
     return xp.concatenate([-reach[:, :2], reach[:, 2:]], axis=1)
 
 
+@fusable
 def best_by(ops: Primitives, rank: Array, group: Array, count: Array, size: int) -> Array:
     """(size,) each group's row of highest rank, from 0 to 2**20: the last, among equals."""
     xp = ops.xp

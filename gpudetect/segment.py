@@ -10,6 +10,7 @@ import numpy as np
 
 from gpudetect import geometry
 from gpudetect.backend.protocol import BRIGHT, Primitives, Segmentation, Toggle
+from gpudetect.fusion import fusable
 from gpudetect.planes import CHANNELS, Frame, Planes
 from gpudetect.settings import Niblack, Tmms
 from gpudetect.table import Array, Table
@@ -44,6 +45,7 @@ class Pyramid:
         names = "frame", "channel", "scale", "first", "last"
         return {name: table[:, column] for column, name in enumerate(names)}
 
+    @fusable
     def plane_at(self, plane: Array, scale: Array) -> Array:
         """The smallest planes of these ones' pyramids that are at most ``scale`` smaller."""
         xp, facts = self.ops.xp, self.facts

@@ -7,6 +7,7 @@ from typing import Any
 from gpudetect import geometry, pose
 from gpudetect.describe.hog import histograms
 from gpudetect.describe.regions import Regions
+from gpudetect.fusion import fusable
 from gpudetect.geometry import HEIGHT
 from gpudetect.table import Array
 
@@ -36,6 +37,7 @@ def around(
     return regions.ops.by_rows(normalise, grid.reshape(len(grid), rows * columns * BINS))
 
 
+@fusable
 def normalised(xp: Any, roots: Array, energy: Array) -> Array:
     """Square roots of histograms over that of their mean, ``energy``, then its logarithm."""
     energy = energy[:, None] + _NOISE

@@ -8,6 +8,7 @@ import numpy as np
 
 from gpudetect import geometry
 from gpudetect.backend.protocol import FIXED_BITS, Segmentation
+from gpudetect.fusion import fusable
 from gpudetect.geometry import HEIGHT, LENGTH
 from gpudetect.segment import Pyramid
 from gpudetect.table import Array, Table
@@ -44,6 +45,7 @@ class Regions:
         yy = table["sum_yy"] / area - y * y + 1 / 12
         return xx.astype(xp.float32), xy.astype(xp.float32), yy.astype(xp.float32)
 
+    @fusable
     def reach(self, cos: Array, sin: Array) -> Array:
         """Half the extent along a direction, in the frame's pixels, of a bar with these moments."""
         xx, xy, yy = self.spread

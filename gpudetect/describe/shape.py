@@ -5,9 +5,11 @@ from __future__ import annotations
 from gpudetect.backend.protocol import DARK
 from gpudetect.describe.letters import perimeter
 from gpudetect.describe.regions import Regions
+from gpudetect.fusion import fusable
 from gpudetect.table import Array
 
 
+@fusable
 def shape(regions: Regions) -> Array:
     """(N, 16): size, fill, stroke, crossings, moments, contrast, and where the region was found."""
     xp, table = regions.xp, regions.table

@@ -9,11 +9,13 @@ from gpudetect.backend.cuda import (
     batch,
     capacities,
     device,
+    moves,
     patches,
     pyramid,
     recordable,
     runs,
     toggle,
+    views,
 )
 from gpudetect.backend.cuda.source import OPTIONS, assemble
 from gpudetect.planes import ROW_ALIGNMENT
@@ -55,8 +57,9 @@ def test_python_and_the_kernels_agree_on_their_constants():
     source = assemble()
     in_cuda = {n: int(value) for n, value in re.findall(r"constexpr int (\w+) = (\d+);", source)}
     modules = protocol, batch, capacities, device, patches, pyramid, recordable, runs, toggle
+    modules += moves, views
     in_python = {n: value for m in modules for n, value in vars(m).items() if n in in_cuda}
-    assert len(in_python) >= 18
+    assert len(in_python) >= 24
     assert in_python == {name: in_cuda[name] for name in in_python}
     assert in_cuda["CHUNK"] == ROW_ALIGNMENT
     columns = re.search(r"enum class Column \{(.*?)\}", source, re.DOTALL)[1]

@@ -81,6 +81,6 @@ def test_cupy_has_every_name_that_the_stages_use(model):
     # With the stand-in's own guard off, a name that CuPy lacks gets as far as the check below.
     backend.cupy.admit = backend.cupy.names.add
     Detector(model, backend)(data.page()[:60])
-    assert {"where", "stack", "ndarray.astype"} <= backend.cupy.names
+    assert {"where", "maximum", "ndarray.astype"} <= backend.cupy.names
     for name in backend.cupy.names:
         assert rules.lookup(cupy, name) is not None

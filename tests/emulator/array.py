@@ -53,7 +53,9 @@ class DeviceArray:
 
     @property
     def data(self):
-        return Pointer(self._cupy, self._host)
+        pointer = Pointer(self._cupy, self._host)
+        self._cupy.addressed[pointer.ptr] = self
+        return pointer
 
     @property
     def __cuda_array_interface__(self):

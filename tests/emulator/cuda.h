@@ -1,5 +1,7 @@
 // Enough of CUDA C++ for a host compiler to build the kernels. The threads are in fibers.h.
 #pragma once
+#include <math.h>
+
 #include <cstring>
 #include <type_traits>
 
@@ -31,6 +33,11 @@ inline uint4 make_uint4(unsigned x, unsigned y, unsigned z, unsigned w) { return
 // Mixed types do not compile: CUDA's overloads for them are too easy to misread.
 template <class T> T min(T a, T b) { return b < a ? b : a; }
 template <class T> T max(T a, T b) { return a < b ? b : a; }
+
+inline void sincospi(double turns, double* sine, double* cosine) {
+    *sine = sin(M_PI * turns);
+    *cosine = cos(M_PI * turns);
+}
 
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __ffs(int bits) { return __builtin_ffs(bits); }

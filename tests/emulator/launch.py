@@ -42,14 +42,19 @@ class RawKernel:
         if len(args) != len(self._parameters):
             raise TypeError(f"{self._name} has {len(self._parameters)} parameters, not {len(args)}")
         values = [self._value(index, argument) for index, argument in enumerate(args)]
-        arrays = {i: a for i, a in enumerate(args) if isinstance(a, DeviceArray)}
-        hosts = {index: array._host for index, array in arrays.items()}
-        self._cupy.execute(
-            self._name, partial(self._run, blocks, threads, values, hosts), arrays.values()
-        )
+        arrays = [(i, array) for i, argument in enumerate(args) for array in self._in(argument)]
+        run = partial(self._run, blocks, threads, values, [(i, a._host) for i, a in arrays])
+        self._cupy.execute(self._name, run, [array for _, array in arrays], is_raw=True)
         for argument in args:
             if isinstance(argument, np.int64):
                 self._cupy.pinned.written(int(argument))
+
+    def _in(self, argument):
+        """The device arrays that an argument is, or holds the addresses of."""
+        if isinstance(argument, np.ndarray):
+            found = map(self._cupy.addressed.get, np.frombuffer(argument, np.int64).tolist())
+            return [array for array in found if array is not None]
+        return [argument] if isinstance(argument, DeviceArray) else []
 
     def _run(self, blocks, threads, values, hosts):
         addresses = np.array([value.ctypes.data for value in values], np.uintp)
@@ -58,14 +63,18 @@ class RawKernel:
             seed = int(self._cupy.rng.integers(2**63))
             if not self._launch(addresses.ctypes.data, blocks, threads, seed):
                 raise RuntimeError(f"{self._name}: some threads never reach a barrier")
-        for index, host in hosts.items():
+        for index, host in hosts:
             if not memory.is_intact(host):
                 raise RuntimeError(f"{self._name} wrote outside argument {index}")
 
     def _value(self, index, argument):
         """The bytes that CuPy would pass, if they are what the kernel expects."""
         code = self._parameters[index]
-        if not code.startswith("*"):
+        if code.startswith("V"):
+            is_struct = isinstance(argument, np.ndarray) and argument.size == 1
+            if is_struct and argument.nbytes == int(code[1:]):
+                return argument.copy()
+        elif not code.startswith("*"):
             if np.isscalar(argument) and np.asarray(argument).dtype == code:
                 return np.array(argument)
         elif argument is None:

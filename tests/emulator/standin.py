@@ -4,6 +4,7 @@ from collections import Counter
 from contextlib import contextmanager
 from functools import partial
 from types import ModuleType, SimpleNamespace
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -20,7 +21,8 @@ class StandIn:
     ``launches`` counts kernels, graphs, and array operations that are not views. ``copies`` counts
     queued transfers, and ``synchronisations`` the times that the host would wait for the device.
     ``kernels`` counts raw kernels by name. ``names`` holds the names that were let through, and
-    ``variants`` what CuPy would have compiled a kernel for.
+    ``variants`` what CuPy would have compiled a kernel for. ``addressed`` finds the arrays whose
+    addresses were taken, so that those in a struct are checked like any other argument.
     """
 
     ndarray = DeviceArray
@@ -28,6 +30,7 @@ class StandIn:
     def __init__(self, seed=0, devices=1):
         self.launches = self.copies = self.synchronisations = 0
         self.kernels, self.names, self.variants = Counter(), set(), set()
+        self.addressed = WeakValueDictionary()
         self.rng, self.device_count = np.random.default_rng(seed), devices
         self.context = streams.Context(self)
         self.heap, self.pinned = memory.Heap(self), pinned.Pinned(self)
@@ -89,11 +92,12 @@ class StandIn:
             rules.lookup(rules.real_cupy(), path)
         self.names.add(path)
 
-    def execute(self, name, action, arrays):
+    def execute(self, name, action, arrays, is_raw=False):
         """Run or record a kernel, whose arrays must all be on the current device."""
         if any(array._lease.device_id != self.device_id for array in arrays):
             raise ValueError(f"{name} was given an array that is not on the current device")
-        self.variants.add((name, *(rules.specialisation(array._host) for array in arrays)))
+        if not is_raw:
+            self.variants.add((name, *(rules.specialisation(array._host) for array in arrays)))
         self.stream.execute(action, arrays)
 
     def get_default_memory_pool(self):

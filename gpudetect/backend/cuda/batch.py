@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from gpudetect.backend.cuda.capacities import ROW_LIMIT
 from gpudetect.backend.cuda.device import Device, blocks_for
+from gpudetect.backend.cuda.moves import Namespace
 from gpudetect.backend.cuda.transfers import Upload
 from gpudetect.planes import Plane, Planes
 from gpudetect.table import Array, Table
@@ -50,7 +51,7 @@ class Batch:
     """
 
     def __init__(self, device: Device, guess: Callable[[str, int], int]) -> None:
-        self.xp = device.cupy
+        self.xp: Any = Namespace(device)
         self.device = device
         self.launch = device.launch
         self.pixels = 0

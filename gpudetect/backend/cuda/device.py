@@ -79,7 +79,8 @@ class Device:
     def launch(self, kernel: str, blocks: int, *arguments: Array | int | None) -> None:
         """Queue a kernel on the current stream, unless there is nothing for it to do.
 
-        Arrays must be contiguous. Integers arrive as 64 bits, and None as a null pointer.
+        Device arrays must be contiguous. Integers arrive as 64 bits, None as a null pointer, and a
+        host array of one element as a struct.
         """
         if blocks == 0:
             return

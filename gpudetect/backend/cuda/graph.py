@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from gpudetect import fusion
 from gpudetect.backend.batches import Work
 from gpudetect.backend.cuda.device import Device
+from gpudetect.backend.cuda.fused import forms_on
 from gpudetect.backend.cuda.outputs import Download, Outputs
 from gpudetect.backend.cuda.recordable import RecordablePrimitives
 from gpudetect.backend.cuda.transfers import Packing, Parcels, Upload
@@ -38,7 +40,8 @@ class Graph:
         with stream, cuda.using_allocator(pool.malloc):
             stream.begin_capture()
             try:
-                self._outputs = Outputs(batch, work(batch, inputs))
+                with fusion.using(forms_on(device)):
+                    self._outputs = Outputs(batch, work(batch, inputs))
             except BaseException:
                 with suppress(RuntimeError):
                     stream.end_capture()

@@ -1,12 +1,11 @@
 """Primitives whose array code a CUDA graph can record.
 
-While a stream is captured, CuPy refuses cuBLAS and any copy from the host. Matrix products call the
-first, and joining more than eight arrays makes the second, for a table of their addresses.
+While a stream is captured, CuPy refuses cuBLAS, which its matrix products call.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary, proxy
@@ -18,7 +17,6 @@ from gpudetect.backend.cuda.primitives import CudaPrimitives
 from gpudetect.table import Array
 
 PRODUCT_TILE = 64
-_MOST_JOINED = 8
 
 _weight_types: WeakKeyDictionary[Device, type] = WeakKeyDictionary()
 
@@ -28,7 +26,6 @@ class RecordablePrimitives(CudaPrimitives):
 
     def __init__(self, device: Device, guess: Callable[[str, int], int]) -> None:
         super().__init__(device, guess)
-        self.xp = _Namespace(device.cupy)
         if device not in _weight_types:
             _weight_types[device] = weight_type(device.cupy, partial(product, proxy(device)))
 
@@ -66,22 +63,3 @@ def product(device: Device, a: Array, b: Array) -> Array:
     factors = cupy.ascontiguousarray(a), cupy.ascontiguousarray(b)
     device.launch("matrix_product", tiles, *factors, rows, len(b), columns, out)
     return out
-
-
-class _Namespace:
-    """CuPy, except that arrays are joined a few at a time."""
-
-    def __init__(self, cupy: Any) -> None:
-        self._cupy = cupy
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._cupy, name)
-
-    def concatenate(self, arrays: Sequence[Array], axis: int = 0, **options: Any) -> Array:
-        if len(arrays) <= _MOST_JOINED:
-            return self._cupy.concatenate(arrays, axis=axis, **options)
-        first = self._cupy.concatenate(arrays[:_MOST_JOINED], axis=axis)
-        return self.concatenate([first, *arrays[_MOST_JOINED:]], axis, **options)
-
-    def stack(self, arrays: Sequence[Array], axis: int = 0, **options: Any) -> Array:
-        return self.concatenate([self._cupy.expand_dims(a, axis) for a in arrays], axis, **options)

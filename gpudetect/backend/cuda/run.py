@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from gpudetect import fusion
 from gpudetect.backend.batches import Tables, Work
 from gpudetect.backend.cuda.capacities import Capacities, with_headroom
 from gpudetect.backend.cuda.device import Device
+from gpudetect.backend.cuda.fused import forms_on
 from gpudetect.backend.cuda.outputs import Outputs, Results
 from gpudetect.backend.cuda.primitives import CudaPrimitives
 from gpudetect.backend.protocol import Primitives
@@ -45,7 +47,9 @@ class Run:
         batch = self._primitives(
             self._device, lambda name, pixels: capacities.rows(name, pixels, minimums.get(name, 0))
         )
-        self._download = Outputs(batch, self._job(batch)).download()
+        with fusion.using(forms_on(self._device)):
+            tables = self._job(batch)
+        self._download = Outputs(batch, tables).download()
 
 
 class Runner:

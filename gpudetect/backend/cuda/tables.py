@@ -10,7 +10,7 @@ from gpudetect.backend.cuda.batch import Batch
 from gpudetect.backend.cuda.device import blocks_for
 from gpudetect.table import Array, Table
 
-_EMPTY_GROUP = {"sum": 0, "min": 2**62, "max": -(2**62)}
+EMPTY_GROUP = {"sum": 0, "min": 2**62, "max": -(2**62)}
 
 
 def repeat(batch: Batch, counts: Array, count: Array, name: str) -> Table:
@@ -68,7 +68,7 @@ def reduce(
     size: int,
 ) -> Array:
     """See `Primitives.reduce`."""
-    out = batch.xp.full((size, values.shape[1]), _EMPTY_GROUP[how], np.int64)
+    out = batch.xp.full((size, values.shape[1]), EMPTY_GROUP[how], np.int64)
     rows = batch.dense(values, np.int64), batch.dense(group, np.int64), count, *values.shape
     batch.launch(f"reduce_{how}", blocks_for(values.size), *rows, size, out)
     return out
