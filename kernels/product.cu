@@ -41,10 +41,10 @@ KERNEL matrix_product(const float* __restrict__ a, const float* __restrict__ b, 
 #pragma unroll
                 for (int i = 0; i < 4; ++i) {
                     const float value = a_slice[own_row + i][step];
-                    sums[i][0] += value * weights.x;
-                    sums[i][1] += value * weights.y;
-                    sums[i][2] += value * weights.z;
-                    sums[i][3] += value * weights.w;
+                    sums[i][0] = __fmaf_rn(value, weights.x, sums[i][0]);
+                    sums[i][1] = __fmaf_rn(value, weights.y, sums[i][1]);
+                    sums[i][2] = __fmaf_rn(value, weights.z, sums[i][2]);
+                    sums[i][3] = __fmaf_rn(value, weights.w, sums[i][3]);
                 }
             }
         }

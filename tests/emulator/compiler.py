@@ -14,6 +14,7 @@ HERE = Path(__file__).parent
 CHECKS = "alignment,bounds,shift-exponent,integer-divide-by-zero,signed-integer-overflow"
 FLAGS = [
     *("-std=c++17", "-O2", "-shared", "-fPIC", "-fno-strict-aliasing", "-U_FORTIFY_SOURCE"),
+    "-ffp-contract=off",
     *(f"-fsanitize={CHECKS}", "-fsanitize-undefined-trap-on-error"),
 ]
 

@@ -34,6 +34,9 @@ inline uint4 make_uint4(unsigned x, unsigned y, unsigned z, unsigned w) { return
 template <class T> T min(T a, T b) { return b < a ? b : a; }
 template <class T> T max(T a, T b) { return a < b ? b : a; }
 
+// Rounded twice, since a host may have no such instruction.
+inline float __fmaf_rn(float a, float b, float c) { return a * b + c; }
+
 inline void sincospi(double turns, double* sine, double* cosine) {
     *sine = sin(M_PI * turns);
     *cosine = cos(M_PI * turns);

@@ -5,8 +5,11 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-OPTIONS = ("-std=c++17",)
-"""The compiler's options. None depends on the images, so a device compiles once."""
+OPTIONS = ("-std=c++17", "--fmad=false")
+"""The compiler's options. None depends on the images, so a device compiles once.
+
+Products and sums are rounded apart, so that a fused kernel rounds as its array form does.
+"""
 
 _DIRECTIVE = re.compile(r'^#(?:include "(.+)"|pragma once)$', re.MULTILINE)
 
