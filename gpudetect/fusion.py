@@ -24,7 +24,7 @@ def fusable(function: Callable[_P, _R]) -> Callable[_P, _R]:
 
     The body defines the result. It runs wherever there is no such form, or the form declines.
     """
-    name = function.__name__
+    name = function.__name__.lstrip("_")
 
     @wraps(function)
     def either(*args: _P.args, **kwargs: _P.kwargs) -> _R:

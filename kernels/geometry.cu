@@ -1,49 +1,8 @@
 // Oriented rectangles and poses: see gpudetect/geometry.py and gpudetect/pose.py.
 // Every kernel here has one thread a row.
-#include "views.cuh"
+#include "geometry.cuh"
 
 constexpr int LEAST_POSE_HEIGHT = 6;
-
-struct Rect {
-    float x, y, length, height, cos, sin;
-};
-
-struct Sides {
-    float left, top, right, bottom;
-};
-
-DEVICE Rect rect_at(const View& view, i64 row) {
-    const auto field = [&](int column) { return element<float>(view, row, column); };
-    return {field(0), field(1), field(2), field(3), field(4), field(5)};
-}
-
-DEVICE float2 offsets_in(const Rect& rect, const Rect& frame) {
-    const float dx = rect.x - frame.x, dy = rect.y - frame.y;
-    return make_float2(dx * frame.cos + dy * frame.sin, dy * frame.cos - dx * frame.sin);
-}
-
-DEVICE Sides extents_in(const Rect& rect, const Rect& frame) {
-    const float2 centre = offsets_in(rect, frame);
-    const float cos = fabsf(rect.cos * frame.cos + rect.sin * frame.sin);
-    const float sin = fabsf(rect.sin * frame.cos - rect.cos * frame.sin);
-    const float du = (rect.length * cos + rect.height * sin) / 2;
-    const float dv = (rect.length * sin + rect.height * cos) / 2;
-    return {centre.x - du, centre.y - dv, centre.x + du, centre.y + dv};
-}
-
-// The point that is `u` along a frame and `v` down it.
-DEVICE float2 point_in(const Rect& frame, float u, float v) {
-    return make_float2(frame.x + u * frame.cos - v * frame.sin,
-                       frame.y + u * frame.sin + v * frame.cos);
-}
-
-// sinf and cosf need local memory for huge angles, and sincospi does not. In double, it also keeps
-// the sign of the cosine of a rounded right angle, which decides the way that a column points.
-DEVICE float2 rightward(float angle) {
-    double sin, cos;
-    sincospi(angle * 0.31830988618379067154, &sin, &cos);
-    return make_float2(fabsf(float(cos)), float(cos < 0 ? -sin : sin));
-}
 
 KERNEL rect_bounds(View rects, i64 rows, i64* out) {
     const i64 row = thread_index();
@@ -137,6 +96,25 @@ KERNEL pose_changed(View poses, View changes, i64 rows, Rect* out) {
 KERNEL pose_direction(View angles, i64 rows, float2* out) {
     const i64 row = thread_index();
     if (row < rows) out[row] = rightward(read_as(angles, row));
+}
+
+// See `_tight_boxes` in gpudetect/group/characters.py.
+KERNEL outline_boxes(View rects, View axes, View scales, const float* outlines, i64 points,
+                     i64 rows, Sides* out) {
+    const i64 row = thread_index();
+    if (row >= rows) return;
+    const Rect rect = rect_at(rects, row), axis = rect_at(axes, row);
+    const float scale = read_as(scales, row);
+    const float left = rect.x - rect.length / 2 - axis.x, top = rect.y - rect.height / 2 - axis.y;
+    Sides box = {3e38f, 3e38f, -3e38f, -3e38f};
+    for (i64 point = row * points; point < (row + 1) * points; ++point) {
+        const float x = left + (outlines[2 * point] + 0.5f) * scale;
+        const float y = top + (outlines[2 * point + 1] + 0.5f) * scale;
+        const float u = x * axis.cos + y * axis.sin, v = y * axis.cos - x * axis.sin;
+        box = {fminf(box.left, u), fminf(box.top, v), fmaxf(box.right, u), fmaxf(box.bottom, v)};
+    }
+    const float half = scale / 2;
+    out[row] = {box.left - half, box.top - half, box.right + half, box.bottom + half};
 }
 
 KERNEL plane_at(View planes, View wanted, View scales, View firsts, View lasts, i64 plane_count,

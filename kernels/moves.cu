@@ -15,7 +15,8 @@ struct Moves {
 template <class T>
 DEVICE void move_as(const Move& move, const View& chosen, i64 first, i64 stride) {
     stride_over(move.rows, move.columns, first, stride, [&](i64 row, i64 column) {
-        const i64 from = chosen.address ? wrapped(read_as<i64>(chosen, row), move.source_rows) : row;
+        i64 from = row;
+        if (chosen.address) from = wrapped(read_as<i64>(chosen, row), move.source_rows);
         element<T>(move.to, row, column) = read_as<T>(move.from, from, column);
     });
 }

@@ -14,7 +14,7 @@ struct Moments {
     float xx, xy, yy;
 };
 
-// As a double, which holds any measurement's difference without overflow, even in padding.
+// As a double, so that arithmetic on padding cannot overflow.
 DEVICE double measured(const Measurements& table, Column column, i64 row) {
     const auto place = table.columns[int(column)];
     return double(*reinterpret_cast<const i64*>(place.address + row * place.step));
@@ -59,6 +59,19 @@ KERNEL describe_shape(Measurements table, View scales, View channels, i64 plane_
     shape[13] = read_as<i64>(scales, row) > 1;
     shape[14] = read_as<i64>(channels, wrapped(i64(own(Column::plane)), plane_count)) > 0;
     shape[15] = own(Column::polarity) == DARK;
+}
+
+// One thread a region: see `looks_of` in gpudetect/group/traits.py.
+KERNEL region_looks(Measurements table, View scales, View poses, i64 rows, float* out) {
+    const i64 row = thread_index();
+    if (row >= rows) return;
+    const auto own = [&](Column column) { return measured(table, column, row); };
+    const double area = fmax(own(Column::area), 1.0);
+    const double perimeter = 2 * (own(Column::runs) + own(Column::area) - own(Column::joins));
+    const double stroke = area * read_as<double>(scales, row) / fmax(perimeter, 1.0);
+    out[3 * row] = logf(read_as(poses, row, 3) + 0.01f);
+    out[3 * row + 1] = logf(float(stroke) + 0.01f);
+    out[3 * row + 2] = logf(float(own(Column::contrast) / area) + 0.01f);
 }
 
 // One thread a region.

@@ -59,7 +59,7 @@ def agree(function, arguments, cuda_backend, numpy_backend, tolerance):
 
     ``arguments(ops, rng, put)`` makes the function's, where ``put`` gives the backend an array.
     """
-    form = forms_on(cuda_backend.device)[function.__name__]
+    form = forms_on(cuda_backend.device)[function.__name__.lstrip("_")]
 
     def results(backend, call):
         def job(ops):

@@ -17,6 +17,7 @@ from gpudetect.backend.cuda import (
     toggle,
     views,
 )
+from gpudetect.backend.cuda.fused import group
 from gpudetect.backend.cuda.source import OPTIONS, assemble
 from gpudetect.planes import ROW_ALIGNMENT
 from tests.emulator.compiler import kernel_names
@@ -57,7 +58,7 @@ def test_python_and_the_kernels_agree_on_their_constants():
     source = assemble()
     in_cuda = {n: int(value) for n, value in re.findall(r"constexpr int (\w+) = (\d+);", source)}
     modules = protocol, batch, capacities, device, patches, pyramid, recordable, runs, toggle
-    modules += moves, views
+    modules += group, moves, views
     in_python = {n: value for m in modules for n, value in vars(m).items() if n in in_cuda}
     assert len(in_python) >= 24
     assert in_python == {name: in_cuda[name] for name in in_python}

@@ -2,6 +2,7 @@
 
 from functools import partial
 from threading import Thread
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from gpudetect.backend.cuda.moves import MOST_MOVES
 from gpudetect.describe.context import normalised
 from gpudetect.describe.regions import Regions
 from gpudetect.describe.shape import shape
+from gpudetect.group import characters, links, strips, traits
 from gpudetect.segment import Pyramid
 from gpudetect.table import Table
 from tests.backend.fused import agree, count, floats, measurements, pyramid, rectangles, strided
@@ -143,6 +145,52 @@ case(relations.aggregate, tolerance=0)(partial(aggregation, "min", shape=(), dty
 case(relations.aggregate, tolerance=0)(partial(aggregation, "max"))
 
 
+@case(traits.looks_of)
+def posed(rows, ops, rng, put):
+    (some,) = regions(rows, ops, rng, put)
+    columns = {"pose": put(rectangles(rng, rows)), "joins": put(rng.integers(0, 12, rows))}
+    return (some.of(some.table.assign(**columns)),)
+
+
+@case(links._axes, tolerance=1e-4)
+def chained(rows, ops, rng, put):
+    """Poses with garbage for padding, in chains of which some are empty."""
+    rect, weight = rectangles(rng, rows + 6), floats(rng, rows + 6, low=0, high=1)
+    rect[rows:] = weight[rows:] = np.nan
+    chain = np.append(rng.choice([0, 2, 3, 7], rows + 5), -1)
+    columns = {"first": rng.integers(0, rows, GROUPS), "rect": rectangles(rng, GROUPS)}
+    chains = Table({name: put(column) for name, column in columns.items()}, put(count(GROUPS)))
+    real = rows if ops.xp is np else None
+    return ops, put(rect[:real]), put(weight[:real]), put(count(rows)), put(chain[:real]), chains
+
+
+@case(links._stretched)
+def chained_without_weights(*given):
+    ops, rect, _, *rest = chained(*given)
+    return ops, rect, *rest
+
+
+@case(strips.Strips._windows)
+def windows(rows, ops, rng, put):
+    cells = SimpleNamespace(
+        ops=ops,
+        roots=put(floats(rng, 50, strips.ROWS * strips.BINS, low=0)),
+        _energy=put(floats(rng, 50, low=0)),
+        _down=put(floats(rng, 50, 2 * strips.CELL, low=60, high=190)),
+        _along=put(floats(rng, 50, strips.ROWS * strips.CELL, low=0, high=255)),
+    )
+    return cells, put(rng.integers(0, 50 - strips.HALF_WINDOW, rows))
+
+
+@case(characters._tight_boxes)
+def outlines(rows, ops, rng, put):
+    columns = {"rect": put(rectangles(rng, rows)), "scale": put(2 ** rng.integers(0, 3, rows))}
+    outline = put(floats(rng, rows, characters._OUTLINE_POINTS, 2, low=0, high=20))
+    table = Table(columns, put(count(rows)))
+    parts = SimpleNamespace(xp=ops.xp, table=table, outline=lambda _: (outline, None))
+    return parts, put(rectangles(rng, rows))
+
+
 @pytest.mark.parametrize("rows", [1, 300])
 @pytest.mark.parametrize(("function", "arguments", "tolerance"), CASES)
 def test_a_form_gives_what_the_array_form_does(
@@ -152,7 +200,7 @@ def test_a_form_gives_what_the_array_form_does(
 
 
 def test_every_form_has_a_case():
-    names = sorted({case.values[0].__name__ for case in CASES})
+    names = sorted({case.values[0].__name__.lstrip("_") for case in CASES})
     assert names == sorted(form.__name__ for form in fused.FORMS)
 
 

@@ -1,6 +1,7 @@
 """The fused forms of the functions that are `gpudetect.fusion.fusable`.
 
-Each takes the device, and then the parameters of the function whose name it has.
+Each takes the device, and then the parameters of the function whose name it has, less any
+leading underscore.
 """
 
 from __future__ import annotations
@@ -10,9 +11,14 @@ from functools import partial
 from typing import Any
 
 from gpudetect.backend.cuda.device import Device
-from gpudetect.backend.cuda.fused import features, geometry, relations
+from gpudetect.backend.cuda.fused import features, geometry, group, relations
 
-FORMS: tuple[Callable[..., Any], ...] = (*features.FORMS, *geometry.FORMS, *relations.FORMS)
+FORMS: tuple[Callable[..., Any], ...] = (
+    *features.FORMS,
+    *geometry.FORMS,
+    *group.FORMS,
+    *relations.FORMS,
+)
 
 
 def forms_on(device: Device) -> dict[str, Callable[..., Any]]:

@@ -28,6 +28,13 @@ def reach(device: Device, regions: Any, cos: Array, sin: Array) -> Array:
     return by_row(device, "region_reach", (rows,), *inputs, dtype=np.float64)
 
 
+def looks_of(device: Device, regions: Any) -> Array:
+    """See `group.traits.looks_of`."""
+    table = regions.table
+    inputs = *_measurements(table), view(table["pose"], table.capacity, 6)
+    return by_row(device, "region_looks", (table.capacity, 3), *inputs)
+
+
 def normalised(device: Device, xp: Any, roots: Array, energy: Array) -> Array:
     """See `describe.context.normalised`."""
     rows, width = roots.shape
@@ -62,4 +69,4 @@ def _measurements(table: Table) -> tuple[np.ndarray, np.ndarray]:
     return struct(words), view(table["scale"], table.capacity)
 
 
-FORMS = shape, reach, normalised, rectified, probability
+FORMS = shape, reach, looks_of, normalised, rectified, probability

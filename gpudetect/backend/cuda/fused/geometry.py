@@ -7,60 +7,60 @@ from typing import Any
 import numpy as np
 
 from gpudetect.backend.cuda.device import Device
-from gpudetect.backend.cuda.fused.rows import by_row, require_float32
+from gpudetect.backend.cuda.fused.rows import by_row, rectangles, require_float32
 from gpudetect.backend.cuda.views import view
 from gpudetect.table import Array
 
 
 def bounds(device: Device, xp: Any, rect: Array) -> Array:
     """See `geometry.bounds`."""
-    return by_row(device, "rect_bounds", (len(rect), 4), *_rectangles(rect), dtype=np.int64)
+    return by_row(device, "rect_bounds", (len(rect), 4), *rectangles(rect), dtype=np.int64)
 
 
 def offsets(device: Device, rect: Array, frame: Array) -> tuple[Array, Array]:
     """See `geometry.offsets`."""
-    out = by_row(device, "rect_offsets", (len(rect), 2), *_rectangles(rect, frame))
+    out = by_row(device, "rect_offsets", (len(rect), 2), *rectangles(rect, frame))
     return out[:, 0], out[:, 1]
 
 
 def extents(device: Device, xp: Any, rect: Array, frame: Array) -> Array:
     """See `geometry.extents`."""
-    return by_row(device, "rect_extents", (len(rect), 4), *_rectangles(rect, frame))
+    return by_row(device, "rect_extents", (len(rect), 4), *rectangles(rect, frame))
 
 
 def share_inside(device: Device, xp: Any, rect: Array, frame: Array) -> Array:
     """See `geometry.share_inside`."""
-    return by_row(device, "rect_share_inside", (len(rect),), *_rectangles(rect, frame))
+    return by_row(device, "rect_share_inside", (len(rect),), *rectangles(rect, frame))
 
 
 def within(device: Device, xp: Any, frame: Array, boxes: Array) -> Array:
     """See `geometry.within`."""
-    inputs = *_rectangles(frame), view(boxes, len(frame), 4)
+    inputs = *rectangles(frame), view(boxes, len(frame), 4)
     return by_row(device, "rect_within", frame.shape, *inputs)
 
 
 def grown(device: Device, xp: Any, rect: Array, along: Array, down: Array) -> Array:
     """See `geometry.grown`."""
-    inputs = *_rectangles(rect), view(along, len(rect)), view(down, len(rect))
+    inputs = *rectangles(rect), view(along, len(rect)), view(down, len(rect))
     return by_row(device, "rect_grown", rect.shape, *inputs)
 
 
 def sloped(device: Device, xp: Any, rect: Array, slope: Array) -> Array:
     """See `geometry.sloped`."""
-    return by_row(device, "rect_sloped", rect.shape, *_rectangles(rect), view(slope, len(rect)))
+    return by_row(device, "rect_sloped", rect.shape, *rectangles(rect), view(slope, len(rect)))
 
 
 def sampling_grid(
     device: Device, xp: Any, rect: Array, scale: Array, shape: tuple[int, int]
 ) -> Array:
     """See `geometry.sampling_grid`."""
-    inputs = *_rectangles(rect), view(scale, len(rect))
+    inputs = *rectangles(rect), view(scale, len(rect))
     return by_row(device, "sampling_grid", rect.shape, *inputs, *shape, dtype=np.int64)
 
 
 def changed(device: Device, xp: Any, pose: Array, change: Array) -> Array:
     """See `pose.changed`."""
-    inputs = *_rectangles(pose), view(change, len(pose), 5)
+    inputs = *rectangles(pose), view(change, len(pose), 5)
     return by_row(device, "pose_changed", pose.shape, *inputs)
 
 
@@ -77,11 +77,6 @@ def plane_at(device: Device, pyramid: Any, plane: Array, scale: Array) -> Array:
     facts = (view(pyramid.facts[name], planes) for name in ("scale", "first", "last"))
     inputs = view(plane, rows), view(scale, rows), *facts
     return by_row(device, "plane_at", (rows,), *inputs, planes, dtype=np.int64)
-
-
-def _rectangles(*arrays: Array) -> list[np.ndarray]:
-    require_float32(*arrays)
-    return [view(array, len(arrays[0]), 6) for array in arrays]
 
 
 FORMS = (
