@@ -20,6 +20,7 @@ def rectangles(xp: Any, *columns: Array) -> Array:
     return xp.stack(columns, axis=1).astype(xp.float32, copy=False)
 
 
+@fusable
 def upright(xp: Any, boxes: Array) -> Array:
     """Rectangles from (N, 4) boxes: left, top, right, bottom."""
     x0, y0, x1, y1 = (boxes[:, i] for i in range(4))

@@ -18,9 +18,11 @@ _LEAST_HEIGHT = 6
 
 def of(xp: Any, regions: Table) -> Array:
     """(N, 6) the regions' current poses."""
-    if "pose" in regions.columns:
-        return regions["pose"]
-    rect = regions["rect"]
+    return regions["pose"] if "pose" in regions.columns else _squared(xp, regions["rect"])
+
+
+@fusable
+def _squared(xp: Any, rect: Array) -> Array:
     side = xp.maximum(xp.maximum(rect[:, HEIGHT], rect[:, LENGTH] / 4), _LEAST_HEIGHT)
     return geometry.rectangles(xp, rect[:, X], rect[:, Y], side, side, rect[:, COS], rect[:, SIN])
 

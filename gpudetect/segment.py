@@ -58,10 +58,14 @@ class Pyramid:
         ``table`` gives each one's ``plane`` and ``polarity``. The pixels come from the level of
         that plane's pyramid where the rows of the patch are 0.8 to 1.6 pixels apart.
         """
-        plane = self.plane_at(table["plane"], rect[:, geometry.HEIGHT] / (0.8 * shape[0]))
-        grid = geometry.sampling_grid(self.ops.xp, rect, self.facts["scale"][plane], shape)
+        plane, grid = self._placed(table["plane"], rect, shape)
         invert = table["polarity"] == BRIGHT
         return self.ops.sample(self.pixels, self.planes, plane, grid, invert, shape, table.count)
+
+    @fusable
+    def _placed(self, plane: Array, rect: Array, shape: tuple[int, int]) -> tuple[Array, Array]:
+        plane = self.plane_at(plane, rect[:, geometry.HEIGHT] / (0.8 * shape[0]))
+        return plane, geometry.sampling_grid(self.ops.xp, rect, self.facts["scale"][plane], shape)
 
 
 def tmms(pyramid: Pyramid, settings: Tmms, gamma: float | None = None) -> Segmentation:

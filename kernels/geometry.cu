@@ -4,6 +4,14 @@
 
 constexpr int LEAST_POSE_HEIGHT = 6;
 
+KERNEL rect_upright(View boxes, i64 rows, Rect* out) {
+    const i64 row = thread_index();
+    if (row >= rows) return;
+    const auto side = [&](int column) { return read_as<double>(boxes, row, column); };
+    const double x0 = side(0), y0 = side(1), x1 = side(2), y1 = side(3);
+    out[row] = {float((x0 + x1) / 2), float((y0 + y1) / 2), float(x1 - x0), float(y1 - y0), 1, 0};
+}
+
 KERNEL rect_bounds(View rects, i64 rows, i64* out) {
     const i64 row = thread_index();
     if (row >= rows) return;
@@ -66,20 +74,12 @@ KERNEL rect_sloped(View rects, View slopes, i64 rows, Rect* out) {
                 (rect.sin + slope * rect.cos) / norm};
 }
 
-// In double, as a float32 over an int64 scale is in the array form.
-KERNEL sampling_grid(View rects, View scales, i64 height, i64 width, i64 rows, Affine* out) {
+KERNEL pose_squared(View rects, i64 rows, Rect* out) {
     const i64 row = thread_index();
     if (row >= rows) return;
     const Rect rect = rect_at(rects, row);
-    const double scale = read_as<double>(scales, row);
-    const double across = rect.length / (scale * width), down = rect.height / (scale * height);
-    const double xu = across * rect.cos, yu = across * rect.sin;
-    const double xv = -down * rect.sin, yv = down * rect.cos;
-    const double u = (width - 1) / 2.0, v = (height - 1) / 2.0;
-    const double x0 = rect.x / scale - 0.5 - u * xu - v * xv;
-    const double y0 = rect.y / scale - 0.5 - u * yu - v * yv;
-    const auto fixed = [](double pixels) { return i64(rint(pixels * (1 << FIXED_BITS))); };
-    out[row] = {fixed(x0), fixed(xu), fixed(xv), fixed(y0), fixed(yu), fixed(yv)};
+    const float side = fmaxf(fmaxf(rect.height, rect.length / 4), float(LEAST_POSE_HEIGHT));
+    out[row] = {rect.x, rect.y, side, side, rect.cos, rect.sin};
 }
 
 KERNEL pose_changed(View poses, View changes, i64 rows, Rect* out) {
@@ -115,14 +115,4 @@ KERNEL outline_boxes(View rects, View axes, View scales, const float* outlines, 
     }
     const float half = scale / 2;
     out[row] = {box.left - half, box.top - half, box.right + half, box.bottom + half};
-}
-
-KERNEL plane_at(View planes, View wanted, View scales, View firsts, View lasts, i64 plane_count,
-                i64 rows, i64* out) {
-    const i64 row = thread_index();
-    if (row >= rows) return;
-    const i64 plane = wrapped(read_as<i64>(planes, row), plane_count);
-    const double ratio = read_as<double>(wanted, row) / read_as<double>(scales, plane);
-    const int climb = ilogb(fmin(fmax(ratio, 1.0 / (1 << 20)), 1e18));
-    out[row] = clamp(plane + climb, read_as<i64>(firsts, plane), read_as<i64>(lasts, plane));
 }

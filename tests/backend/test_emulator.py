@@ -24,6 +24,10 @@ extern "C" __global__ void read_then_add(int* total) {
 extern "C" __global__ void shift(int* out) {
     out[threadIdx.x] = __shfl_up_sync(~0u, int(threadIdx.x), 2);
 }
+struct Place { long long address, index; };
+extern "C" __global__ void poke(Place place) {
+    reinterpret_cast<int*>(place.address)[place.index] = 1;
+}
 extern "C" __global__ void unset(int* out) {
     __shared__ volatile int value;
     out[blockIdx.x] = value;
@@ -63,6 +67,19 @@ def test_barriers_are_needed_and_must_be_reached_by_all(cupy):
         launch(cupy, "reverse", out, 63)
     launch(cupy, "reverse", out, 64)
     assert out.tolist() == reversed_order
+
+
+def test_an_array_in_a_struct_is_checked_like_any_other(cupy):
+    def place(*words):
+        return np.array(words, np.int64).view(f"V{8 * len(words)}")
+
+    out = cupy.zeros(2, np.int32)
+    launch(cupy, "poke", place(out.data.ptr, 1))
+    assert out.tolist() == [0, 1]
+    with pytest.raises(TypeError, match="must be V16"):
+        launch(cupy, "poke", place(out.data.ptr))
+    with pytest.raises(RuntimeError, match="wrote outside"):
+        launch(cupy, "poke", place(out.data.ptr, 2))
 
 
 def test_threads_interleave_at_atomics(cupy):

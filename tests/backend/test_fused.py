@@ -35,7 +35,12 @@ def case(*functions, tolerance=2e-5):
     return add
 
 
-@case(geometry.bounds, tolerance=0)
+@case(geometry.upright, tolerance=0)
+def whole_boxes(rows, ops, rng, put):
+    return ops.xp, put(rng.integers(0, 2**26, (rows, 4)))
+
+
+@case(geometry.bounds, pose._squared, tolerance=0)
 def one_rectangle(rows, ops, rng, put):
     return ops.xp, put(rectangles(rng, rows))
 
@@ -84,6 +89,13 @@ def angles(rows, ops, rng, put):
 def levels(rows, ops, rng, put):
     scale = rng.choice(np.float32([-1, 0, 0.3, 1, 1.99, 2, 3, 4, 1e9]), rows)
     return pyramid(ops, put), put(rng.integers(0, 6, rows)), put(scale)
+
+
+@case(Pyramid._placed, tolerance=0)
+def patches(rows, ops, rng, put):
+    levels = pyramid(ops, put)
+    levels.plane_at = partial(Pyramid.plane_at, levels)
+    return levels, put(rng.integers(0, 6, rows)), put(rectangles(rng, rows)), (10, 43)
 
 
 @case(shape)

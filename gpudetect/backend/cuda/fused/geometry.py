@@ -8,8 +8,13 @@ import numpy as np
 
 from gpudetect.backend.cuda.device import Device
 from gpudetect.backend.cuda.fused.rows import by_row, rectangles, require_float32
-from gpudetect.backend.cuda.views import view
+from gpudetect.backend.cuda.views import struct, view, words_of
 from gpudetect.table import Array
+
+
+def upright(device: Device, xp: Any, boxes: Array) -> Array:
+    """See `geometry.upright`."""
+    return by_row(device, "rect_upright", (len(boxes), 6), view(boxes, len(boxes), 4))
 
 
 def bounds(device: Device, xp: Any, rect: Array) -> Array:
@@ -58,6 +63,11 @@ def sampling_grid(
     return by_row(device, "sampling_grid", rect.shape, *inputs, *shape, dtype=np.int64)
 
 
+def squared(device: Device, xp: Any, rect: Array) -> Array:
+    """See `pose._squared`."""
+    return by_row(device, "pose_squared", rect.shape, *rectangles(rect))
+
+
 def changed(device: Device, xp: Any, pose: Array, change: Array) -> Array:
     """See `pose.changed`."""
     inputs = *rectangles(pose), view(change, len(pose), 5)
@@ -73,13 +83,27 @@ def direction(device: Device, xp: Any, angle: Array) -> tuple[Array, Array]:
 
 def plane_at(device: Device, pyramid: Any, plane: Array, scale: Array) -> Array:
     """See `Pyramid.plane_at`."""
-    rows, planes = len(plane), len(pyramid.facts["scale"])
-    facts = (view(pyramid.facts[name], planes) for name in ("scale", "first", "last"))
-    inputs = view(plane, rows), view(scale, rows), *facts
-    return by_row(device, "plane_at", (rows,), *inputs, planes, dtype=np.int64)
+    rows = len(plane)
+    inputs = _levels(pyramid), view(plane, rows), view(scale, rows)
+    return by_row(device, "plane_at", (rows,), *inputs, dtype=np.int64)
+
+
+def placed(
+    device: Device, pyramid: Any, plane: Array, rect: Array, shape: tuple[int, int]
+) -> tuple[Array, Array]:
+    """See `Pyramid._placed`."""
+    inputs = _levels(pyramid), view(plane, len(rect)), *rectangles(rect)
+    chosen = device.cupy.empty(len(rect), np.int64)
+    grid = by_row(device, "place_patches", rect.shape, *inputs, *shape, chosen, dtype=np.int64)
+    return chosen, grid
+
+
+def _levels(pyramid: Any) -> np.ndarray:
+    facts = [pyramid.facts[name] for name in ("scale", "first", "last")]
+    return struct([*(word for fact in facts for word in words_of(fact)), len(facts[0])])
 
 
 FORMS = (
-    bounds, offsets, extents, share_inside, within, grown, sloped, sampling_grid,
-    changed, direction, plane_at,
+    upright, bounds, offsets, extents, share_inside, within, grown, sloped, sampling_grid,
+    squared, changed, direction, plane_at, placed,
 )  # fmt: skip
