@@ -6,6 +6,7 @@ from gpudetect import geometry
 from gpudetect.classifiers import Classifier
 from gpudetect.describe.context import around
 from gpudetect.describe.regions import Regions
+from gpudetect.fusion import fusable
 from gpudetect.geometry import COS, HEIGHT, LENGTH, SIN
 from gpudetect.group.text import Text
 from gpudetect.relations import best_by, clusters, enclosing, keep, take
@@ -90,6 +91,7 @@ def candidates(parts: Regions) -> tuple[Table, Array]:
     return pairs, xp.concatenate([left - origin, right - origin, seen], axis=1)
 
 
+@fusable
 def _tight_boxes(parts: Regions, axis: Array) -> Array:
     """(N, 4) the boxes of the regions' outlines, in the axes of the given rectangles."""
     xp, table = parts.xp, parts.table

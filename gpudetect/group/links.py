@@ -8,6 +8,7 @@ from gpudetect import geometry, pose
 from gpudetect.backend.protocol import DARK, Primitives
 from gpudetect.classifiers import Classifier, probability
 from gpudetect.describe.regions import Regions
+from gpudetect.fusion import fusable
 from gpudetect.geometry import COS, HEIGHT, LENGTH, SIN, X, Y
 from gpudetect.group.traits import looks_of, traits_of
 from gpudetect.relations import aggregate, best_by, clusters, keep, take
@@ -90,6 +91,7 @@ def candidates(regions: Regions, reach: float) -> tuple[Table, Array]:
     return Table({"a": a, "b": b}, pairs.count), features
 
 
+@fusable
 def _axes(
     ops: Primitives, rect: Array, weight: Array, count: Array, chain: Array, chains: Table
 ) -> Table:
@@ -116,6 +118,7 @@ def _axes(
     return chains.assign(rect=axis, evidence=total, sureness=sureness, scatter=xp.sqrt(off / total))
 
 
+@fusable
 def _stretched(ops: Primitives, rect: Array, count: Array, chain: Array, chains: Table) -> Table:
     """The chains' rectangles drawn out to their outermost regions."""
     xp, axis = ops.xp, chains["rect"]

@@ -8,6 +8,7 @@ from typing import Any
 from gpudetect import geometry
 from gpudetect.describe.context import BINS, CELL, normalised
 from gpudetect.describe.hog import bordered, of_patches
+from gpudetect.fusion import fusable
 from gpudetect.geometry import HEIGHT, LENGTH
 from gpudetect.relations import keep, take
 from gpudetect.segment import Pyramid
@@ -58,6 +59,7 @@ class Strips:
         """(N, 889) float32: the histograms and the shades of the window round some columns."""
         return self.ops.by_rows(self._windows, columns["cell"])
 
+    @fusable
     def _windows(self, cell: Array) -> Array:
         xp, width = self.ops.xp, 2 * HALF_WINDOW + 1
         cells = xp.maximum(cell, HALF_WINDOW)[:, None] + xp.arange(-HALF_WINDOW, HALF_WINDOW + 1)

@@ -7,11 +7,13 @@ from gpudetect.describe.glyph import glyph
 from gpudetect.describe.letters import perimeter
 from gpudetect.describe.regions import Regions
 from gpudetect.describe.shape import shape
+from gpudetect.fusion import fusable
 from gpudetect.geometry import HEIGHT
 from gpudetect.relations import aggregate
 from gpudetect.table import Array, Table
 
 
+@fusable
 def looks_of(regions: Regions) -> Array:
     """(N, 3) the logarithms of each region's line height, stroke width and contrast."""
     xp, table = regions.xp, regions.table

@@ -211,7 +211,8 @@ def test_a_form_gives_what_the_array_form_does(
     agree(function, partial(arguments, rows), cuda_backend, numpy_backend, tolerance)
 
 
-def test_every_form_has_a_case():
+def test_every_form_has_a_case_and_a_marked_function():
+    assert all(hasattr(case.values[0], "__wrapped__") for case in CASES)
     names = sorted({case.values[0].__name__.lstrip("_") for case in CASES})
     assert names == sorted(form.__name__ for form in fused.FORMS)
 
