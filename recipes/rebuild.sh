@@ -32,6 +32,8 @@ scene() {
     python -m gpudetect train "${data[@]}" --fresh scene --views 26 --seed 0 --output "$work/first.npz"
     # Another seed sets other photographs aside, and the partial sets can now supply background.
     python -m gpudetect train "${data[@]}" --model "$work/first.npz" --views 22 --seed 1 \
+        --output "$work/second.npz"
+    python -m gpudetect train "${data[@]}" --model "$work/second.npz" --views 12 --seed 2 --all \
         --output "$models/scene.npz"
 }
 

@@ -48,6 +48,12 @@ def train(
         Folders, Option(metavar="DIR", help="Also learn from invented text in these typefaces.")
     ] = None,
     views: Annotated[int, Option(min=0, help="Variations made of each photograph.")] = 8,
+    every: Annotated[
+        bool,
+        Option(
+            "--all", help="Set nothing aside: learn from every photograph, and print no scores."
+        ),
+    ] = False,
     seed: Annotated[int, Option(min=0)] = 0,
 ) -> None:
     """Tune a model on labelled photographs, and score it on some that were set aside."""
@@ -58,6 +64,8 @@ def train(
 
     if fresh and model:
         raise ValueError("--fresh starts from no model: leave out --model")
+    if every and fresh == "scene":
+        raise ValueError("a fresh scene is calibrated on photographs set aside: leave out --all")
     kinds = (datasets, (True, False)), (partial, (False, False)), (loose, (False, True))
     named = [(path, kind) for paths, kind in kinds for path in paths or ()]
     if not named:
@@ -68,7 +76,7 @@ def train(
         raise ValueError("--architecture, --kernel and --hit-rate go with --fresh zini")
     start = Design(**choices) if fresh == "zini" else fresh or Model.load(model or DEFAULT_MODEL)
     sources = [driver.Source(load_dataset(path), *kind) for path, kind in named]
-    learnt, unseen = driver.set_aside(sources, seed)
+    learnt, unseen = (sources, []) if every else driver.set_aside(sources, seed)
     inputs = [sample.image for source in sources for sample in source.samples]
     # The file is opened first, so that a bad destination is found before the work and not after.
     with options.outputs_sparing(inputs, model).open(output) as file, steps() as progress:
@@ -83,6 +91,8 @@ def train(
         )
         trained.save(file)
     say(f"wrote {output}")
+    if every:
+        return
     models = {"before": start, "after": trained} if isinstance(start, Model) else {"after": trained}
     _print_scores({str(path): part for (path, _), part in zip(named, unseen, strict=True)}, models)
 

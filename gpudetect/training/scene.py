@@ -28,8 +28,8 @@ SETTINGS = Settings(
     Filters(width=(2, 160), height=(3, 96), min_area=10, min_length=5),
     (
         Layer("shape gate", {"shape": {}}),
-        Layer("context gate", {"shape": {}} | _UPRIGHT, carry=("shape", "context")),
-        Layer("classification", _OWN | _UPRIGHT, -1.5, carry=tuple(_OWN), pose=True),
+        Layer("context gate", {"shape": {}} | _UPRIGHT, 0.15, carry=("shape", "context")),
+        Layer("classification", _OWN | _UPRIGHT, -1.2, carry=tuple(_OWN), pose=True),
         Layer("alignment", _OWN | _ALONG, -1.0, carry=("shape",), pose=True),
     ),
     Learned(
@@ -42,7 +42,7 @@ SETTINGS = Settings(
         gap=-0.3,
         bridge=0.5,
         word_margin=0.0,
-        line_margin=0.07,
+        line_margin=0.06,
     ),
     validation={"reading": {}, "traits": {}},
     threshold=0.65,

@@ -8,7 +8,7 @@ from gpudetect.evaluation import metrics
 from gpudetect.evaluation.datasets import load_dataset
 from gpudetect.model import Model
 from gpudetect.pipeline import Pipeline
-from gpudetect.training import zini
+from gpudetect.training import driver, zini
 from gpudetect.training.labels import BACKGROUND, TEXT
 from gpudetect.training.truth import WORD, Truth
 from tests.sets import FONT, labelled
@@ -34,6 +34,14 @@ def test_a_fresh_model_finds_text_that_it_has_not_seen(run, sets, recipe, least)
     result = run(f"train {sets}/learn --fresh {recipe} --fonts {sets}/fonts --views 5 -o new.npz")
     assert "coverage precision" in result.stdout
     assert coverage("new.npz", sets / "test").f > least
+
+
+def test_all_sets_nothing_aside(run, sets, monkeypatch):
+    given = []
+    monkeypatch.setattr(driver, "train", lambda *parts, **_: given.extend(parts) or parts[2])
+    assert not run(f"train {sets}/learn --all -o a.npz").stdout
+    assert [len(source.samples) for source in given[0] + given[1]] == [20]
+    assert "leave out --all" in run(f"train {sets}/learn --all --fresh scene -o b.npz", 2).stderr
 
 
 def test_tuning_on_a_partial_set_is_repeatable_and_keeps_what_was_known(run, sets):

@@ -56,7 +56,7 @@ def _perspective(
         [rng.normal(0, 0.04), rng.normal(0, 0.25), rng.uniform(-1.6, 1.6)], p=[0.58, 0.3, 0.12]
     )
     scale = height / block.height
-    squeeze, shear = np.exp(rng.uniform(-0.65, 0.25)), rng.normal(0, 0.1)
+    squeeze, shear = np.exp(rng.uniform(-0.75, 0.25)), rng.normal(0, 0.1)
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     homography = np.eye(3)
     homography[:2, :2] = scale * turn @ [[squeeze, shear], [0, 1]]
@@ -110,7 +110,8 @@ def _apply(
             0, 0.12
         )
     if on_sign and rng.random() < 0.25:
-        painted = painted + rng.uniform(2, 14) * weathering.mottle(rng, window.shape, height)
+        grain = rng.uniform(2, max(14, 0.2 * abs((colour - ground) @ _LUMA)))
+        painted = painted + grain * weathering.mottle(rng, window.shape, height)
     sheet = weathering.worn(rng, block.ink) if height > 16 else block.ink
     if on_sign and rng.random() < 0.3:
         sheet = sheet.copy()

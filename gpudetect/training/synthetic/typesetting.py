@@ -33,8 +33,8 @@ class _Placed(NamedTuple):
     """-1 for an ornament."""
 
 
-_STYLES = {"words": 0.5, "ideographs": 0.14, "code": 0.2, "label": 0.12, "lone": 0.12}
-_LINES = {"words": (1, 1, 2, 2, 3, 4, 5), "code": (1, 1, 2, 2, 3, 4), "lone": (1,)}
+_STYLES = {"words": 0.45, "ideographs": 0.14, "code": 0.3, "label": 0.12, "lone": 0.12}
+_LINES = {"words": (1, 1, 2, 2, 3, 4, 5), "code": (1, 2, 2, 3, 3, 4), "lone": (1,)}
 _SMALLEST = {"ideographs": 14, "lone": 20, "label": 10}
 
 
@@ -44,7 +44,7 @@ def typeset(rng: np.random.Generator, fonts: Fonts) -> Block:
     shares[1] *= bool(fonts.ideographic)
     style = str(rng.choice(list(_STYLES), p=shares / shares.sum()))
     texts = _texts(rng, style, int(rng.choice(_LINES.get(style, (1, 1, 2)))))
-    stacked = rng.random() < {"code": 0.27, "ideographs": 0.15}.get(style, 0)
+    stacked = rng.random() < {"code": 0.22, "ideographs": 0.15}.get(style, 0)
     font = fonts.pick(rng, ideographic=style == "ideographs")
     spaced = rng.random() < (0.55 if style == "code" else 0.2)
     tracking = EM * (rng.uniform(0.05, 0.3) if spaced else rng.normal(0, 0.03))
@@ -53,12 +53,14 @@ def typeset(rng: np.random.Generator, fonts: Fonts) -> Block:
     elif style == "code" and spaced and not stacked:
         tracking *= rng.uniform(1, 1.8)
     space = max(tracking, 0) + EM * rng.uniform(0.16, 1.1 if style == "code" else 0.45)
+    # Stencilled and stuck-on characters keep one pitch, so that rows of them form a grid.
+    pitch = glyph(font, "H").advance if style == "code" and rng.random() < 0.6 else None
     lines: list[list[_Placed]] = []
     for text in texts[:2] if stacked else texts:
         size = 1.0
         if style == "words" and lines and rng.random() < 0.3:  # a title and its small print
             font, size = fonts.pick(rng, ideographic=False), float(np.exp(rng.uniform(-0.7, 0.7)))
-        line = _set_line(text, font, tracking, space, stacked=stacked)
+        line = _set_line(text, font, tracking, space, stacked=stacked, pitch=pitch)
         if len(fonts.icons) and not stacked and rng.random() < 0.13:
             line.append(_ornament(rng, fonts.icons[rng.integers(len(fonts.icons))], line))
         lines.append(_resized(line, size))
@@ -97,7 +99,13 @@ def _resized(line: list[_Placed], size: float) -> list[_Placed]:
 
 
 def _set_line(
-    text: str, font: Font, tracking: float, space: float, *, stacked: bool
+    text: str,
+    font: Font,
+    tracking: float,
+    space: float,
+    *,
+    stacked: bool,
+    pitch: float | None = None,
 ) -> list[_Placed]:
     placed, pen, word = [], 0.0, 0
     for character in text:
@@ -110,8 +118,9 @@ def _set_line(
             placed.append(_Placed(shape.ink, -width // 2, round(pen), word))
             pen += height + 0.15 * EM + abs(tracking)
         else:
-            placed.append(_Placed(shape.ink, round(pen) + shape.left, shape.top, word))
-            pen += shape.advance + tracking
+            left = shape.left if pitch is None else round((pitch - width) / 2)
+            placed.append(_Placed(shape.ink, round(pen) + left, shape.top, word))
+            pen += (pitch or shape.advance) + tracking
     return placed
 
 
@@ -121,8 +130,10 @@ def _compose(
     """Put the lines under one another, or columns side by side, and draw them."""
     along, across = (1, 0) if stacked else (0, 1)
     # Columns stand well apart: characters in a close grid are read in rows.
-    leading = EM * (rng.uniform(0.8, 1.6) if stacked else rng.uniform(0.08, 0.7))
-    alignment = rng.choice([0, 0, 0.5, 0.5, 1])
+    leading = EM * (
+        rng.uniform(0.8, 1.6) if stacked else rng.uniform(0.08, rng.choice([0.35, 0.7]))
+    )
+    alignment = rng.choice([0, 0, 0, 0.5, 0.5, 1])
     line_boxes, pen = [], 0.0
     for line in lines:
         boxes = np.array([(g.x, g.y, g.x + g.ink.shape[1], g.y + g.ink.shape[0]) for g in line])
