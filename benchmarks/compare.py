@@ -37,8 +37,6 @@ ROWS = [
 SETS = list(dict.fromkeys(row[0] for row in ROWS))
 _TIMED = "icdar2003", "icdar2015"
 _BARE = "1080p, PP-OCR's network alone"
-_SLOW = 0.5
-"""A call of over this many seconds is not repeated."""
 
 Find = Callable[[np.ndarray], dict[str, np.ndarray]]
 
@@ -90,15 +88,16 @@ def report(given: argparse.Namespace) -> None:
 
 def _measure(name: str, data: Path, frames: list[Path], er: Path | None) -> Measured:
     find, pairs = _opened(name, peer.USUAL_SIDE, er), {}
+    calls = 1 if name in (classical.SWT, classical.ER) else 2  # The first call only warms up.
     times: dict[str, list[float]] = {group: [] for group in _TIMED}
     for group in SETS:
         for sample in load_dataset(data / "dev" / group):
-            found, seconds = _timed(find, load_rgb(sample.image), 3 if group in times else 1)
+            found, seconds = _timed(find, load_rgb(sample.image), calls if group in times else 1)
             times.get(group, []).append(seconds)
             for level, quads in found.items():
                 pairs.setdefault((group, level), []).append((sample, quads))
     find = _opened(name, None, er)
-    times["1080p"] = [_timed(find, np.load(frame), 5)[1] for frame in frames]
+    times["1080p"] = [_timed(find, np.load(frame), 2 * calls - 1)[1] for frame in frames]
     megabytes = peak_megabytes()
 
     times[_BARE] = times["1080p"]
@@ -121,7 +120,7 @@ def _opened(name: str, side: int | None, er: Path | None) -> Find:
 
 def _timed(find: Find, image: np.ndarray, calls: int) -> tuple[dict[str, np.ndarray], float]:
     seconds = []
-    while len(seconds) < calls and min(seconds[1:], default=0) < _SLOW:
+    for _ in range(calls):
         start = time.perf_counter()
         found = find(image)
         seconds.append(time.perf_counter() - start)

@@ -129,6 +129,7 @@ def main() -> None:
     options.add_argument("--only", choices=("commands", "overlap", "memory"))
     options.add_argument("--rounds", type=int, default=3)
     options.add_argument("--frames", type=int, default=20_000, help="for memory")
+    options.add_argument("--clip", type=Path, help="for memory, in place of shopping-street.mp4")
     arguments = options.parse_args()
     clips = arguments.data / "media/video"
     print(machine("av"))
@@ -139,7 +140,7 @@ def main() -> None:
         if arguments.only in (None, "overlap"):
             overlap(looped(clips / "plate.mp4", 420, scratch / "looped.mp4"), arguments.rounds)
         if arguments.only in (None, "memory"):
-            memory(clips / "shopping-street.mp4", arguments.frames, scratch)
+            memory(arguments.clip or clips / "shopping-street.mp4", arguments.frames, scratch)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ from gpudetect.group.overlaps import unrivalled
 from gpudetect.group.rules import group_by_rules
 from gpudetect.group.strips import Strips
 from gpudetect.group.text import Text
-from gpudetect.group.tighten import tighten
+from gpudetect.group.tighten import tighten, trimmed
 from gpudetect.group.words import read
 from gpudetect.model import Model
 from gpudetect.planes import Frame
@@ -86,9 +86,10 @@ class Pipeline:
             lines, words, letters = text.lines.only(*_OF_LINES), text.words, text.regions
             tiles = ink.tiles(regions.of(letters))
         else:
-            lines = text.lines.only(*_OF_LINES, "bearing")
             ops, parts = regions.ops, characters.parts_of(regions, text)
             words = tighten(ops, text.words, parts, classifiers["boxes"], settings.word_margin)
+            lines = text.lines.only(*_OF_LINES, "bearing")
+            lines = trimmed(ops, lines, words, settings.line_margin)
             owner, letters = characters.join(regions.of(parts), classifiers["parts"])
             tiles = ink.tiles(regions.of(parts))
             tiles = tiles.assign(letter=owner[tiles["letter"]])

@@ -14,9 +14,9 @@ from gpudetect.ink import Ink
 from gpudetect.table import Table
 
 _STEEPEST_LEVEL_TEXT = np.sin(np.radians(70))
-_SURELY_UPSIDE_DOWN = -0.6
+_SURELY_SIDEWAYS = 0.25
 _SHORTEST_TURNED = 2.0
-"""In heights. A shorter line shows too little to be taken for sideways or upside down."""
+"""In heights. A shorter line shows too little to be taken for sideways."""
 
 
 class View(NamedTuple):
@@ -88,16 +88,15 @@ def quads_of(rect: np.ndarray, stacked: np.ndarray | None = None) -> np.ndarray:
 def _readable(lines: Table) -> tuple[np.ndarray, np.ndarray]:
     """The lines' rectangles pointing the way that they are read, and which are stacked.
 
-    Text runs to the right, and steep text is a column, unless its letters show otherwise.
+    Text runs to the right. Steep text is a column, unless its letters show it to lie sideways.
     """
     rect = lines["rect"].copy()
-    along, across = lines.columns.get("bearing", np.zeros((len(rect), 2))).T
+    along, across = lines.columns.get("bearing", np.full((len(rect), 2), (0.0, 1.0))).T
     steep = np.abs(rect[:, SIN]) > _STEEPEST_LEVEL_TEXT
     long = rect[:, LENGTH] > _SHORTEST_TURNED * rect[:, HEIGHT]
-    stacked = steep & ~(long & (np.abs(along) > np.abs(across)))
-    usual = np.where(np.where(steep, rect[:, SIN], rect[:, COS]) < 0, -1, 1)
-    turned = long & ~stacked & (along * usual < np.where(steep, 0, _SURELY_UPSIDE_DOWN))
-    rect[(usual < 0) != turned, COS:] *= -1
+    stacked = steep & ~(long & (across < _SURELY_SIDEWAYS))
+    way = np.select([stacked, steep], [rect[:, SIN], along], rect[:, COS])
+    rect[way < 0, COS:] *= -1
     return rect, stacked
 
 

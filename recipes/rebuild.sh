@@ -34,7 +34,7 @@ scene() {
     python -m gpudetect train "${data[@]}" --model "$work/first.npz" --views 22 --seed 1 \
         --output "$work/second.npz"
     python -m gpudetect train "${data[@]}" --model "$work/second.npz" --views 12 --seed 2 --all \
-        --output "$models/scene.npz"
+        --keep 0.5 --output "$models/scene.npz"
 }
 
 # This comes after scene, which finds the unlabelled text that must not count as background.

@@ -43,12 +43,12 @@ def test_a_strip_40000_pixels_long(detector):
     assert all(crop.min() < 60 for crop in found.crops(strip))
 
 
-def test_a_narrow_tilted_column(detector):
+def test_a_narrow_image_of_steep_text(detector):
     level = lettered((10, 6, "Northern Line Platform"), size=(440, 56))[0]
     image = Image.fromarray(level).rotate(-82, Image.BICUBIC, expand=True, fillcolor=(235,) * 3)
     found = detector(image)
     (crop,) = found.crops(image)
-    assert crop.shape[0] > 400 > 70 > crop.shape[1]
+    assert crop.shape[1] > 400 > 70 > crop.shape[0]
     assert found.mask()[np.asarray(image)[:, :, 0] < 100].mean() > 0.8
 
 

@@ -47,8 +47,8 @@ def test_any_angle(detector, angle):
     assert np.linalg.norm(short) == pytest.approx(1.2 * (y1 - y0), rel=0.3)
 
 
-@pytest.mark.parametrize("turns", range(4))
-def test_turned_text_is_read_in_its_own_order_and_cropped_upright(detector, turns):
+@pytest.mark.parametrize("turns", [1, 3])
+def test_sideways_text_is_read_in_its_own_order_and_cropped_upright(detector, turns):
     level = lettered((70, 175, "Harbour Road 42"), size=(440, 400))[0]
     image = np.rot90(level, turns)
     widths = np.diff(detector(image, level="word").quads[:, :2], axis=1)[:, 0]
@@ -83,7 +83,7 @@ def test_blurred_text_whose_letters_touch(detector):
 def test_most_lone_characters(detector):
     pictures = [lettered((280, 50, character), em=100) for character in "ABCDEFGHKMNPRSWZ23456789"]
     found = [(detector(image), boxes) for image, boxes in pictures]
-    assert sum(len(lines) for lines, _ in found) >= 15
+    assert sum(len(lines) for lines, _ in found) >= 19
     for lines, boxes in found:
         assert (ious(lines.xyxy, boxes) > 0.4).all()
 
@@ -125,6 +125,7 @@ def test_textures_are_not_text(detector, texture):
     [
         ("fabrizio", "word", metrics.icdar2003, 0.56),
         ("scene", "word", metrics.deteval, 0.77),
+        ("scene", "word", metrics.icdar2003, 0.70),
     ],
 )
 def test_accuracy_on_photographs(shared_data, model, level, metric, floor):

@@ -48,6 +48,10 @@ def train(
         Folders, Option(metavar="DIR", help="Also learn from invented text in these typefaces.")
     ] = None,
     views: Annotated[int, Option(min=0, help="Variations made of each photograph.")] = 8,
+    keep: Annotated[
+        float,
+        Option(min=0, max=1, help="The starting weights' share in the result, against forgetting."),
+    ] = 0,
     every: Annotated[
         bool,
         Option(
@@ -62,8 +66,8 @@ def train(
     from gpudetect.training import driver
     from gpudetect.training.zini import Design
 
-    if fresh and model:
-        raise ValueError("--fresh starts from no model: leave out --model")
+    if fresh and (model or keep):
+        raise ValueError("--fresh starts from no model: leave out --model and --keep")
     if every and fresh == "scene":
         raise ValueError("a fresh scene is calibrated on photographs set aside: leave out --all")
     kinds = (datasets, (True, False)), (partial, (False, False)), (loose, (False, True))
@@ -88,6 +92,7 @@ def train(
             fonts=tuple(fonts or ()),
             seed=seed,
             progress=progress,
+            keep=keep,
         )
         trained.save(file)
     say(f"wrote {output}")

@@ -25,6 +25,15 @@ def tighten(
     return words.assign(rect=geometry.sloped(xp, moved, change[:, 4] / _leverage(xp, rect)))
 
 
+def trimmed(ops: Primitives, lines: Table, words: Table, margin: float) -> Table:
+    """The lines made to end where their corrected words do, with a margin in heights."""
+    xp, axis, line = ops.xp, lines["rect"], words["line"]
+    boxes = geometry.extents(xp, words["rect"], axis[line])
+    box, height = enclosing(ops, boxes, line, words.count, lines.capacity), axis[:, HEIGHT]
+    sides = box[:, 0] - margin * height, -height / 2, box[:, 2] + margin * height, height / 2
+    return lines.assign(rect=geometry.within(xp, axis, xp.stack(sides, axis=1)))
+
+
 def change_to(xp: Any, rect: Array, true: Array) -> Array:
     """(N, 5) what `tighten` should be told: four sides' moves, and the rise of one end."""
     half, (u, v) = (true[:, LENGTH:COS] - rect[:, LENGTH:COS]) / 2, geometry.offsets(true, rect)

@@ -7,13 +7,14 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+import cv2
 import numpy as np
 from joblib import Parallel, delayed
 
 from gpudetect.io import load_frame
 from gpudetect.training.augment import another_view, cut_at_text, worse_camera
 from gpudetect.training.synthetic.fonts import Fonts
-from gpudetect.training.synthetic.painting import paint
+from gpudetect.training.synthetic.painting import paint, rendering
 from gpudetect.training.truth import Truth
 
 Item = TypeVar("Item")
@@ -25,6 +26,7 @@ Progress = Callable[[str, int, int], None]
 _CHUNK = 16
 _SHARE_PAINTED = 0.7
 _SHARE_CUT = 0.2
+_SHARE_RENDERED = 0.08
 
 
 class Picture(NamedTuple):
@@ -81,6 +83,9 @@ def _chunk(
 
 
 def _vary(fonts: tuple[Path, ...], rng: np.random.Generator, photograph: Picture) -> Picture:
+    if fonts and rng.random() < _SHARE_RENDERED:
+        pixels, truth = rendering(rng, fonts_under(fonts))
+        return Picture(cv2.imencode(".png", pixels)[1].tobytes(), truth)
     pixels = load_frame(photograph.image).pixels
     if pixels.ndim == 2:
         pixels = np.repeat(pixels[:, :, None], 3, axis=2)

@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpudetect.classifiers import Perceptron
 from gpudetect.detector import Detector
 from gpudetect.evaluation.datasets import Sample
 from gpudetect.model import DEFAULT_MODEL, Model
 from gpudetect.redaction.finding import permissive
 from gpudetect.settings import Learned
-from gpudetect.training import fabrizio, scene, zini
+from gpudetect.training import fabrizio, fit, scene, zini
 from gpudetect.training.corpus import Picture, Progress, fonts_under, variations
 from gpudetect.training.labels import shares
 from gpudetect.training.truth import IGNORE, LOOSE, Truth, kind_of_boxes, rects_of
@@ -63,11 +64,13 @@ def train(
     fonts: tuple[Path, ...],
     seed: int,
     progress: Progress,
+    keep: float = 0.0,
 ) -> Model:
     """Tune a model, or fit one afresh by the recipe of that name or to a design of Zini's.
 
     Each photograph is learnt as it is and in ``views`` variations, some of which get synthetic
-    text if there are ``fonts``. A fresh ``scene`` fits its last SVM on the ``unseen`` ones.
+    text if there are ``fonts``. A fresh ``scene`` fits its last SVM on the ``unseen`` ones. A
+    tuned model ends as an average, in which its starting weights have the share ``keep``.
     """
     if not any(len(sample.quads) for source in learnt for sample in source.samples) and not fonts:
         raise ValueError("there are no boxes to learn from")
@@ -100,7 +103,11 @@ def train(
     if not tuned:
         recipe.validation(corpus(unseen, None, _VIEWS_OF_UNSEEN, fonts, seed, progress))
     recipe.parts()
-    return recipe.model
+    classifiers = dict(recipe.model.classifiers)
+    for name, before in tuned.classifiers.items() if tuned and keep else ():
+        if isinstance(before, Perceptron) and isinstance(after := classifiers[name], Perceptron):
+            classifiers[name] = fit.blended(before, after, keep)
+    return replace(recipe.model, classifiers=classifiers)
 
 
 def corpus(

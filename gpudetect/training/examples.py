@@ -86,17 +86,18 @@ def columns(model: Model, rng: np.random.Generator, picture: Picture) -> Example
 
 
 def bearings(model: Model, rng: np.random.Generator, picture: Picture) -> Examples:
-    """For ``bearing``, from drawn characters on strips of which half are read backward."""
+    """For ``bearing``, from drawn characters on strips of which half are read backward.
+
+    The targets are 1 or -1 for letters that run with the strip or against it, and 1 for stacked.
+    """
     strips, squares, wanted = _strips(model, rng, picture, 0.5)
     characters = rects_of(picture.truth.characters)
     chosen = _quota(rng, wanted.text, picture.truth, 0, 60, 0)
     own = squares[chosen]
     nearest = cdist(own[:, :2], characters[:, :2]).argmin(axis=1) if len(own) else np.zeros(0, int)
-    facing = characters[nearest, COS:]
-    along = (facing * own[:, COS:]).sum(axis=1)
-    across = facing[:, 1] * own[:, COS] - facing[:, 0] * own[:, SIN]
+    along = (characters[nearest, COS:] * own[:, COS:]).sum(axis=1)
     x = strips.windows(keep(CPU, strips.columns, chosen, "examples"))
-    return {"x": x.astype(np.float16), "y": np.column_stack([along, across])}
+    return {"x": x.astype(np.float16), "y": np.column_stack([along, 1 - along * along])}
 
 
 def _strips(

@@ -105,6 +105,13 @@ def perceptron(
     return Perceptron(mean, scale, *(halved(np.vstack(layer)) for layer in fitted))
 
 
+def blended(start: Perceptron, tuned: Perceptron, share: float) -> Perceptron:
+    """The tuned network moved back toward its start by this share of the way."""
+    pairs = ((getattr(start, n), getattr(tuned, n)) for n in ("first", "second", "third"))
+    layers = (halved(share * before + (1 - share) * after) for before, after in pairs)
+    return Perceptron(tuned.mean, tuned.scale, *layers)
+
+
 def calibrated(svm: Rbf, decision: np.ndarray, y: np.ndarray) -> Rbf:
     """The SVM rescaled to give log odds (Platt), from its decisions on samples it has not seen."""
     platt = logistic(decision[:, None], y)

@@ -29,7 +29,7 @@ SETTINGS = Settings(
     (
         Layer("shape gate", {"shape": {}}),
         Layer("context gate", {"shape": {}} | _UPRIGHT, 0.15, carry=("shape", "context")),
-        Layer("classification", _OWN | _UPRIGHT, -1.2, carry=tuple(_OWN), pose=True),
+        Layer("classification", _OWN | _UPRIGHT, -1.6, carry=tuple(_OWN), pose=True),
         Layer("alignment", _OWN | _ALONG, -1.0, carry=("shape",), pose=True),
     ),
     Learned(
@@ -37,15 +37,16 @@ SETTINGS = Settings(
         scatter=0.3,
         evidence=0.9,
         extension=1.5,
-        text=-1.0,
+        text=-1.5,
         word=0.5,
+        sure=2.0,
         gap=-0.3,
         bridge=0.5,
-        word_margin=0.0,
+        word_margin=-0.015,
         line_margin=0.06,
     ),
     validation={"reading": {}, "traits": {}},
-    threshold=0.65,
+    threshold=0.5,
 )
 
 _HIDDEN = {
@@ -59,7 +60,7 @@ _HIDDEN = {
     "text": (128, 64),
     "gaps": (96, 32),
     "edges": (96, 48),
-    "bearing": (48, 24),
+    "bearing": (64, 32),
     "parts": (64, 32),
     "boxes": (48, 24),
 }
@@ -78,7 +79,6 @@ _PENALTIES = {
 _HIT_RATES = {"shape gate": 0.82, "context gate": 0.96}
 """The share of text that a gate lets through. A word has several regions, and needs only one."""
 _PICTURES_FOR_SMALL_MODELS = 1500
-_PICTURES_FOR_BEARING = 3000
 _PICTURES_FOR_PARTS = 5000
 _LENIENCE = 1.0
 _LEAST_EXAMPLES = 20
@@ -135,7 +135,7 @@ class Recipe:
         """The way that letters face, which only drawn text tells."""
         drawn = [picture for picture in self.pictures if len(picture.truth.characters)]
         if drawn or "bearing" not in self.model.classifiers:
-            work, pictures = partial(examples.bearings, self.model), drawn[:_PICTURES_FOR_BEARING]
+            work, pictures = partial(examples.bearings, self.model), drawn[:_PICTURES_FOR_PARTS]
             found = gather("describing for bearing", work, pictures, self.seed, self.progress)
             self._fit({"bearing": (found["x"], found["y"])})
 

@@ -33,8 +33,9 @@ def files(run):
         street.save(name)
     street.resize((1920, 1080)).save("gate.png")
     labelled(Path("photos"), 5, 0)
-    for name in ("DATASET", "data", "plates"):
+    for name in ("DATASET", "data"):
         Path(name).symlink_to("photos")
+    labelled(Path("plates"), 15, 1)
     run("detect photos --format icdar --output out")
 
 

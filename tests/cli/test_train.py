@@ -44,6 +44,12 @@ def test_all_sets_nothing_aside(run, sets, monkeypatch):
     assert "leave out --all" in run(f"train {sets}/learn --all --fresh scene -o b.npz", 2).stderr
 
 
+def test_keeping_all_the_starting_weights_changes_none(run, sets):
+    run(f"train {sets}/test --views 0 --all --keep 1 -o kept.npz")
+    before, after = (Model.load(name).classifiers["text"] for name in ("scene", "kept.npz"))
+    np.testing.assert_array_equal(before.first, after.first)
+
+
 def test_tuning_on_a_partial_set_is_repeatable_and_keeps_what_was_known(run, sets):
     for name in "ab":
         result = run(f"train --partial {sets}/learn --views 1 -o {name}.npz")

@@ -14,6 +14,8 @@ from gpudetect.table import Table
 from gpudetect.training import fit
 from tests.pictures import CPU
 
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
 X, Y = make_classification(1500, 12, n_informative=8, flip_y=0.15, random_state=0)
 X, Y = fit.halved(X * np.arange(1, 13) + 20), Y.astype(bool)
 
@@ -48,8 +50,13 @@ def test_linear_svm(backend):
     np.testing.assert_allclose(found, oracle.decision_function(X), atol=0.01)
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_blend_lies_between_its_networks():
+    start = fit.perceptron(X, Y, (16, 8), fit.Schedule(2, 5e-3), 0)
+    tuned = fit.perceptron(X, ~Y, start, fit.Schedule(2, 1e-2), 1)
+    expected = 0.25 * start.second + 0.75 * tuned.second
+    np.testing.assert_allclose(fit.blended(start, tuned, 0.25).second, expected, atol=1e-3)
+
+
 def test_perceptron(backend):
     scaler = StandardScaler().fit(X)
     oracle = MLPClassifier((16, 8), max_iter=10, random_state=0).fit(scaler.transform(X), Y)

@@ -13,7 +13,7 @@ from gpudetect.training import labels, targets
 from gpudetect.training.augment import another_view
 from gpudetect.training.driver import Source, set_aside
 from gpudetect.training.synthetic.fonts import EM, Fonts
-from gpudetect.training.synthetic.painting import paint
+from gpudetect.training.synthetic.painting import paint, rendering
 from gpudetect.training.synthetic.typesetting import typeset
 from gpudetect.training.truth import IGNORE, LINE, WORD, Truth
 
@@ -86,6 +86,14 @@ def test_region_labels_follow_size_and_dominant_polarity():
         truth_of(boxes, ["x"] * 5).rects, np.array([1, 1, 2, 1, 1]), word.rects, np.array([False])
     )
     assert found.tolist() == [labels.TEXT] * 2 + [labels.UNKNOWN] * 2 + [labels.BACKGROUND]
+
+
+def test_rendered_text_lies_in_its_boxes_on_a_flat_ground():
+    pixels, truth = rendering(np.random.default_rng(0), FONTS)
+    ink = np.abs(pixels - np.median(pixels, axis=(0, 1))).max(axis=2) > 30
+    boxed = ndimage.binary_dilation(filled(truth.quads, ink.shape), iterations=2)
+    assert ink.any()
+    assert boxed[ink].all()
 
 
 def test_ornaments_are_drawn_outside_every_box():

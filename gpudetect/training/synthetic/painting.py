@@ -47,6 +47,24 @@ def paint(
     return truth, ink
 
 
+def rendering(rng: np.random.Generator, fonts: Fonts) -> tuple[np.ndarray, Truth]:
+    """Level text on a flat ground with no noise at all, as in a screenshot or a caption."""
+    ground = _colour(rng) if rng.random() < 0.4 else np.full(3, 255 * rng.beta(0.4, 0.25))
+    pixels, truth = np.full((480, 800, 3), ground, np.float32), Truth.blank()
+    taken: list[tuple] = []
+    for _ in range(8):
+        block = typeset(rng, fonts)
+        scale = (block.smallest + rng.lognormal(np.log(9), 0.9)) / block.height
+        ink = cv2.resize(block.ink, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        if place := _free_place(rng, ink.shape[::-1], pixels.shape[1::-1], taken):
+            (x, y), (h, w) = place, ink.shape
+            taken.append((x, y, x + w, y + h))
+            colour = _legible_on(rng, ground, rng.uniform(80, 240))
+            pixels[y : y + h, x : x + w] += ink[:, :, None] / 255 * (colour - ground)
+            truth += block.truth.warped(np.array([[scale, 0, x], [0, scale, y], [0, 0, 1]]))
+    return np.rint(pixels).astype(np.uint8), truth
+
+
 def _perspective(
     rng: np.random.Generator, block: Block, height: float
 ) -> tuple[np.ndarray, tuple[int, int]]:

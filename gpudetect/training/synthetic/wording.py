@@ -60,6 +60,8 @@ def _word(rng: np.random.Generator) -> str:
     if rng.random() < 0.1:
         digits = "".join(_pick(rng, string.digits) for _ in range(min(length, 6)))
         return digits + _pick(rng, ("", "", "", "%", ".99", ":30", "-" + digits[::-1]))
+    if rng.random() < 0.08:  # Words of little but upright strokes are the most like a fence.
+        return "".join(_pick(rng, "iiilllmmnnuhtbw") for _ in range(length + 1))
     letters, vowel = [], rng.random() < 0.3
     for _ in range(length):
         letters.append(_pick(rng, _VOWELS if vowel else _CONSONANTS))
