@@ -129,6 +129,7 @@ def _timed(find: Find, image: np.ndarray, calls: int) -> tuple[dict[str, np.ndar
 
 def _plot(found: dict[str, Measured], path: Path) -> None:
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator
 
     figure = Figure((6.4, 3.6), layout="constrained")
     axes = figure.subplots()
@@ -143,7 +144,9 @@ def _plot(found: dict[str, Measured], path: Path) -> None:
         )
     axes.set(xscale="log", ylim=(0, 1), ylabel="Coverage F (higher is better)")
     axes.set(xlabel="Milliseconds an image on the CPU (lower is better)")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("")
     axes.margins(x=0.18)
     axes.grid(alpha=0.3, which="both")
     figure.savefig(path, dpi=110)

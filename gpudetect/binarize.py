@@ -131,7 +131,8 @@ def sauvola(image: ImageLike, *, window: int = 25, k: float = 0.2, channels: str
 
 
 def _pixels_of(ops: Primitives, segmentation: Segmentation, wanted: Array) -> Array:
-    return ops.xp.concatenate([ops.xp.zeros(1, bool), wanted])[segmentation.labels()]
+    by_label = ops.xp.concatenate([ops.xp.zeros(1, bool), wanted])
+    return ops.by_rows(by_label.__getitem__, segmentation.labels())
 
 
 def _fitted(pyramid: Pyramid, window: int) -> Toggle:
@@ -139,8 +140,12 @@ def _fitted(pyramid: Pyramid, window: int) -> Toggle:
     ops, planes = pyramid.ops, pyramid.planes
 
     def histogram(buffer: Array, bins: int) -> np.ndarray:
-        counts = ops.xp.bincount(planes.view(buffer, 0).ravel(), minlength=bins)
-        return np.asarray(counts if ops.xp is np else counts.get(), float)
+        page = planes.view(buffer, 0)
+        if ops.xp is not np:
+            return np.asarray(ops.xp.bincount(page.ravel(), minlength=bins).get(), float)
+        # Counting widens each pixel to eight bytes, so it takes a band that fits the cache.
+        bands = np.array_split(page, page.size // 2**16 + 1)
+        return np.sum([np.bincount(band.ravel(), minlength=bins) for band in bands], 0, float)
 
     greys = np.cumsum(histogram(pyramid.pixels, 256))
     darkest, lightest = np.searchsorted(greys, (1e-4 * greys[-1], (1 - 1e-4) * greys[-1]))

@@ -15,6 +15,8 @@ from gpudetect.video.reading import Lane
 _POLL = 0.1
 _MOST_WAITING = 64
 """In one lane, however small its pictures are."""
+_PIXELS_AHEAD = 2**23
+"""Four 1080p frames, which even out a decoder's bursts."""
 
 
 class Intake:
@@ -89,7 +91,8 @@ class Intake:
         return True
 
     def _full(self, queue: deque[Picture | Ended]) -> bool:
-        return len(queue) >= _MOST_WAITING or sum(map(_area, queue)) >= self._pixels
+        pixels = sum(map(_area, queue))
+        return len(queue) >= _MOST_WAITING or pixels >= max(self._pixels, _PIXELS_AHEAD)
 
 
 def _area(item: Picture | Ended) -> int:
