@@ -16,6 +16,12 @@ Level = Literal["line", "word", "char"]
 LEVELS: tuple[Level, ...] = get_args(Level)
 
 
+def check_level(level: str) -> None:
+    """Raise `ValueError` unless this names a level."""
+    if level not in LEVELS:
+        raise ValueError(f"level must be one of {', '.join(LEVELS)}, not {level!r}")
+
+
 @dataclass(frozen=True, eq=False)
 class Detections:
     """The text of one image at one level, in reading order. It indexes like an array.

@@ -11,7 +11,7 @@ import numpy as np
 
 from gpudetect.backend import check_name, choose
 from gpudetect.backend.batches import run_batches
-from gpudetect.detections import LEVELS, Detections, Level
+from gpudetect.detections import Detections, Level, check_level
 from gpudetect.io import load_frame
 from gpudetect.io.arrays import array_frame
 from gpudetect.model import DEFAULT_MODEL, Model
@@ -102,8 +102,7 @@ class Detector:
 
         Arrays are read where they are, so they must not change until this returns.
         """
-        if level not in LEVELS:
-            raise ValueError(f"level must be one of {', '.join(LEVELS)}, not {level!r}")
+        check_level(level)
         if isinstance(images, str | bytes | os.PathLike):
             raise TypeError("batch takes several images: call the detector itself for one")
         return [found[level] for found in self._detect(images, channels, roi)]

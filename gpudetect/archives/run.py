@@ -23,7 +23,7 @@ from gpudetect.archives.shards import ShardFormat
 from gpudetect.archives.sources import Sources, is_spelt_relative, is_wanted
 from gpudetect.archives.storage import Storage, cause
 from gpudetect.archives.store import open_store
-from gpudetect.detections import LEVELS, Level
+from gpudetect.detections import Level, check_level
 from gpudetect.detector import Detector, Roi
 
 if TYPE_CHECKING:
@@ -120,8 +120,7 @@ def batch(
 def _check(
     output: str, level: str, roi: Roi | None, form: str, workers: int | None, scheduler: object
 ) -> None:
-    if level not in LEVELS:
-        raise ValueError(f"level must be one of {', '.join(LEVELS)}, not {level!r}")
+    check_level(level)
     if roi and (roi[0] >= roi[2] or roi[1] >= roi[3]):
         raise ValueError(f"roi must be left, top, right and bottom, not {roi}")
     if form not in get_args(ShardFormat):

@@ -46,10 +46,7 @@ def batch(
     threshold: options.Threshold = None,
     gamma: options.Gamma = None,
     heights: options.Heights = None,
-    roi: Annotated[
-        tuple[int, int, int, int] | None,
-        Option(metavar="X0 Y0 X1 Y1", help="The part of each image to search, in pixels."),
-    ] = None,
+    roi: options.Roi = None,
 ) -> None:
     """Find the text in a large archive, on every core, GPU or machine. Run it again to resume."""
     from gpudetect.archives import run

@@ -39,10 +39,7 @@ def detect(
     threshold: options.Threshold = None,
     gamma: options.Gamma = None,
     heights: options.Heights = None,
-    roi: Annotated[
-        tuple[int, int, int, int] | None,
-        Option(metavar="X0 Y0 X1 Y1", help="The part of each image to search, in pixels."),
-    ] = None,
+    roi: options.Roi = None,
     form: Annotated[
         Format,
         Option("--format", "-f", metavar="FORMAT", help=f"One of {', '.join(get_args(Format))}."),

@@ -33,6 +33,10 @@ Heights = Annotated[
     tuple[float, float] | None,
     Option(metavar="MIN MAX", help="The heights of the text wanted, in pixels."),
 ]
+Roi = Annotated[
+    tuple[int, int, int, int] | None,
+    Option(metavar="X0 Y0 X1 Y1", help="The part of each image to search, in pixels."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 
 

@@ -12,7 +12,7 @@ from math import inf
 from threading import Event
 from typing import TYPE_CHECKING, NamedTuple
 
-from gpudetect.detections import LEVELS, Detections, Level
+from gpudetect.detections import Detections, Level, check_level
 from gpudetect.threads import thread_count
 from gpudetect.video.intake import Intake
 from gpudetect.video.pictures import Ended, Picture
@@ -71,8 +71,7 @@ class Stream:
     """Set it to end the stream early, after the pictures that are being searched."""
 
     def __post_init__(self) -> None:
-        if self.level not in LEVELS:
-            raise ValueError(f"level must be one of {', '.join(LEVELS)}, not {self.level!r}")
+        check_level(self.level)
         if self.stride < 1:
             raise ValueError(f"stride must be 1 or more, not {self.stride}")
         if not self.reconnect >= 0:
