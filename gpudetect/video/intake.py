@@ -15,8 +15,8 @@ from gpudetect.video.reading import Lane
 _POLL = 0.1
 _MOST_WAITING = 64
 """In one lane, however small its pictures are."""
-_PIXELS_AHEAD = 2**23
-"""Four 1080p frames, which even out a decoder's bursts."""
+_PICTURES_AHEAD, _PIXELS_AHEAD = 10, 2**23
+"""Either is enough to even out a decoder's bursts. The pixels are four 1080p frames."""
 
 
 class Intake:
@@ -92,7 +92,8 @@ class Intake:
 
     def _full(self, queue: deque[Picture | Ended]) -> bool:
         pixels = sum(map(_area, queue))
-        return len(queue) >= _MOST_WAITING or pixels >= max(self._pixels, _PIXELS_AHEAD)
+        ahead = len(queue) >= _PICTURES_AHEAD or pixels >= _PIXELS_AHEAD
+        return len(queue) >= _MOST_WAITING or (ahead and pixels >= self._pixels)
 
 
 def _area(item: Picture | Ended) -> int:
