@@ -36,8 +36,10 @@ class Reader:
 
     def _files(self, inputs: Iterable[Input]) -> Lane:
         for in_step, run in groupby(inputs, key=lambda origin: origin.in_step):
+            readers = [*map(self._read, run)]
             at_once = _VIDEOS_IN_STEP if in_step else thread_count()
-            yield from read_ahead(map(self._read, run), at_once, in_step=in_step)
+            # A lane has a thread already, which is enough for one reader.
+            yield from read_ahead(readers, at_once, in_step=in_step) if readers[1:] else readers[0]
 
     def _read(self, origin: Input) -> Lane:
         read = {"image": _pages, "iterable": self._items}.get(origin.kind, self._frames)

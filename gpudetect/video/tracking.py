@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gpudetect import geometry
-from gpudetect.geometry import COS, HEIGHT, LENGTH, SIN
+from gpudetect.geometry import COS, HEIGHT, LENGTH, SIN, X, Y
 
 if TYPE_CHECKING:
     from gpudetect.detections import Detections
@@ -29,6 +29,7 @@ _JUMP = 4.0
 _LIKE_SHAPE = 0.75
 _SETTLED = 10
 """Boxes after which a track has its full claim, so that a stray twin does not take its text."""
+_FEW_PAIRS = 40_000
 
 _TRACK = np.dtype(
     [
@@ -68,14 +69,16 @@ class Tracker:
 
         ids = np.full(len(rect), -1)
         ids[new] = tracks["id"][old]
-        fresh = ids < 0
-        born = np.zeros(fresh.sum(), _TRACK)
-        born["id"] = ids[fresh] = self._next_id + np.arange(len(born))
-        born["rect"], born["time"], born["boxes"] = rect[fresh], time, 1
-        if len(old):  # Most movement is the camera's, so new text starts with that of the rest.
-            born["velocity"] = np.median(tracks["velocity"][old], axis=0)
-        self._next_id += len(born)
-        self._tracks = np.concatenate([tracks, born])
+        if len(new) < len(rect):
+            fresh = ids < 0
+            born = np.zeros(fresh.sum(), _TRACK)
+            born["id"] = ids[fresh] = self._next_id + np.arange(len(born))
+            born["rect"], born["time"], born["boxes"] = rect[fresh], time, 1
+            if len(old):  # Most movement is the camera's, so new text starts with that of the rest.
+                born["velocity"] = np.median(tracks["velocity"][old], axis=0)
+            self._next_id += len(born)
+            tracks = np.concatenate([tracks, born])
+        self._tracks = tracks
         return ids, finished
 
 
@@ -85,8 +88,8 @@ def rectangles_of(quads: np.ndarray) -> np.ndarray:
     down = (quads[:, 2] + quads[:, 3] - quads[:, 0] - quads[:, 1]) / 2
     width, height = np.hypot(*across.T), np.hypot(*down.T)
     angle = np.arctan2(*np.where((width >= height)[:, None], across, down).T[::-1])
-    sides = np.maximum(np.sort([width, height], axis=0)[::-1], 1)
-    return geometry.rectangles(np, *quads.mean(axis=1).T, *sides, np.cos(angle), np.sin(angle))
+    sides = np.maximum([np.maximum(width, height), np.minimum(width, height)], 1)
+    return np.array([*quads.sum(axis=1).T / 4, *sides, np.cos(angle), np.sin(angle)], np.float32).T
 
 
 def movement(before: np.ndarray, after: np.ndarray) -> np.ndarray:
@@ -120,10 +123,14 @@ def _match(forecast: np.ndarray, boxes: np.ndarray, rect: np.ndarray) -> np.ndar
 
 
 def _near(forecast: np.ndarray, rect: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The pairs worth comparing, found without trying them all."""
+    """The pairs worth comparing. Trying them all is the quickest way, unless they are many."""
+    reach = 2 * forecast[:, LENGTH] + _JUMP * forecast[:, HEIGHT]
+    if len(forecast) * len(rect) <= _FEW_PAIRS:
+        across, down = (forecast[:, axis, None] - rect[:, axis] for axis in (X, Y))
+        old, new = np.nonzero(np.hypot(across, down) <= reach[:, None])
+        return old, new
     from scipy.spatial import KDTree
 
-    reach = 2 * forecast[:, LENGTH] + _JUMP * forecast[:, HEIGHT]
     lists = KDTree(rect[:, :2]).query_ball_point(forecast[:, :2], reach, return_sorted=True)
     old = np.repeat(np.arange(len(forecast)), np.fromiter(map(len, lists), np.int64))
     return old, np.fromiter(chain.from_iterable(lists), np.int64)

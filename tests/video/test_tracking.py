@@ -37,6 +37,14 @@ def test_each_sign_keeps_one_id_through_a_pan_with_misses_and_jitter(seed):
     assert len(pairs) == len({track for _, track in pairs}) == 6
 
 
+def test_the_words_of_a_scrolling_page_keep_their_ids():
+    words = np.array(
+        [box(x, y, x + 70, y + 14) for x in range(0, 1500, 100) for y in range(0, 900, 30)]
+    )
+    order = np.random.default_rng(0).permutation(len(words))
+    assert follow([words, words[order] + (0, 5)])[1] == order.tolist()
+
+
 def test_a_short_gap_is_bridged_and_a_long_one_is_not():
     sign, frames = [box(10, 10, 90, 30)], round(25 * GAP)
     assert follow([sign, *[[]] * (frames - 2), sign])[-1] == [0]
