@@ -69,16 +69,23 @@ def commands(clip: Path, scratch: Path, rounds: int) -> None:
 
 
 class OtherProcessor(Detector):
-    """Takes a set time for each frame without using the CPU, as a GPU would."""
+    """Takes a set time for each frame without using the CPU.
+
+    Like a GPU, it has a queue: it does one batch at a time, and goes on to the next whether or not
+    the thread that waits for the last has been woken yet.
+    """
 
     def __init__(self, seconds: float, answer: Detections) -> None:
         super().__init__()
-        self._seconds, self._answer, self._device = seconds, answer, threading.Lock()
+        self._seconds, self._answer = seconds, answer
+        self._queue, self._free_at = threading.Lock(), 0.0
 
     def batch(self, images: list[np.ndarray], **_: object) -> list[Detections]:
         """The same boxes for each."""
-        with self._device:
-            time.sleep(self._seconds * len(images))
+        with self._queue:
+            start = max(self._free_at, time.perf_counter())
+            done = self._free_at = start + self._seconds * len(images)
+        time.sleep(max(done - time.perf_counter(), 0))
         return [self._answer] * len(images)
 
 
