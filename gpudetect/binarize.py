@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import cv2
@@ -30,6 +31,7 @@ from gpudetect.io import ImageLike, load_frame
 from gpudetect.segment import Pyramid
 from gpudetect.settings import Niblack, Tmms
 from gpudetect.table import Array, Table
+from gpudetect.threads import ordered_map
 
 _FULL_SIZE_ONLY = Tmms(smallest_side=2**31)
 _P = (4, 5)
@@ -37,6 +39,7 @@ _TONE_GAMMA = 0.7
 _WEAK_OF_STRONG = 0.75
 _LEAST_STRONG_SHARE = 0.35
 _LEAST_BRIGHT = 0.2
+_BAND_PIXELS = 2**18
 _CONTRAST_STEP = 1 << CONTRAST_SHIFT
 
 
@@ -123,9 +126,19 @@ def sauvola(image: ImageLike, *, window: int = 25, k: float = 0.2, channels: str
         grey = pyramid.planes.view(pyramid.pixels, 0)
         if pyramid.ops.xp is not np:
             return grey <= _cucim_filters().threshold_sauvola(grey, window, k, 127.5)
-        values = grey.astype(np.float32)
-        mean, square = (cv2.blur(x, (window, window)) for x in (values, values * values))
-        return grey <= mean * (1 - k + k / 127.5 * np.sqrt(np.maximum(square - mean * mean, 0)))
+        # Bands keep the floats in the cache. Each is read with the rows that its windows reach.
+        rows = max(_BAND_PIXELS // grey.shape[1], 3 * window)
+        return np.concatenate(
+            list(ordered_map(partial(band, grey, rows), range(0, len(grey), rows)))
+        )
+
+    def band(grey: np.ndarray, rows: int, top: int) -> np.ndarray:
+        above = min(window // 2, top)
+        values = grey[top - above : top + rows + window // 2].astype(np.float32)
+        own = slice(above, above + rows)
+        mean, square = (cv2.blur(x, (window, window))[own] for x in (values, values * values))
+        deviation = np.sqrt(np.maximum(square - mean * mean, 0))
+        return np.asarray(values[own] <= mean * (1 - k + k / 127.5 * deviation))
 
     return _on_its_side(image, channels, ink)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ import cv2
 import numpy as np
 
 from gpudetect.io import ImageLike, load_rgb
+from gpudetect.threads import thread_count
 
 if TYPE_CHECKING:
     from gpudetect.detections import Detections
@@ -21,13 +23,14 @@ YELLOW: Colour = (255, 210, 0)
 GREY: Colour = (170, 170, 170)
 
 _SUBPIXEL_BITS = 4
+_BAND_BYTES = 2**23
 _TILE = 2048
 """Crops are sampled in tiles, since `cv2.remap` takes no side over 32,766 pixels."""
 
 
 def draw(found: Detections, image: ImageLike, *, channels: str = "rgb") -> np.ndarray:
     """An RGB copy of the image with the boxes outlined, and numbered if they have tracks."""
-    canvas = _pixels(found, image, channels).copy()
+    canvas = _copied(_pixels(found, image, channels))
     width = line_width(canvas)
     outline(canvas, _grown(found.quads, width + 1), GREEN, width)
     if found.tracks is not None:
@@ -82,6 +85,17 @@ def _pixels(found: Detections, image: ImageLike, channels: str) -> np.ndarray:
             f"and this one is {width}x{height}"
         )
     return pixels
+
+
+def _copied(pixels: np.ndarray) -> np.ndarray:
+    """One core cannot fill the memory's bandwidth, so a large copy is shared out in bands."""
+    bands = min(pixels.size // _BAND_BYTES, thread_count())
+    if bands < 2:
+        return pixels.copy()
+    copy = np.empty(pixels.shape, pixels.dtype)
+    with ThreadPoolExecutor(bands) as pool:
+        list(pool.map(np.copyto, np.array_split(copy, bands), np.array_split(pixels, bands)))
+    return copy
 
 
 def _crop(pixels: np.ndarray, quad: np.ndarray, margin: float) -> np.ndarray:

@@ -36,9 +36,10 @@ def test_niblack_agrees_with_scikit_image(window, k):
     )
 
 
+@pytest.mark.parametrize("copies", [(1, 1), (3, 5)], ids=["one band", "several"])
 @pytest.mark.parametrize(("window", "k"), [(15, 0.2), (51, 0.4)])
-def test_sauvola_agrees_with_scikit_image(window, k):
-    page = data.page()
+def test_sauvola_agrees_with_scikit_image(window, k, copies):
+    page = np.tile(data.page(), copies)
     limit = filters.threshold_sauvola(page, window, k)
     clear = np.abs(page - limit) > 0.01
     found = binarize.sauvola(page, window=window, k=k)

@@ -41,6 +41,13 @@ def test_outlines_surround_the_text_on_a_copy():
     assert np.array_equal(detections([]).draw(NOISE), NOISE)
 
 
+def test_a_large_picture_is_copied_whole():
+    large = np.tile(NOISE, (19, 17, 1))[:-1, :, ::-1]
+    drawn = detections([], size=large.shape[1::-1]).draw(large)
+    assert np.array_equal(drawn, large)
+    assert not np.shares_memory(drawn, large)
+
+
 def test_another_image_is_refused():
     with pytest.raises(ValueError, match="200x100 image, and this one is 100x100"):
         detections([]).crops(NOISE[:, :100])
