@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -68,6 +69,11 @@ class Detector:
         return choose(self._backend)[0] if isinstance(self._backend, str) else self._backend
 
     @property
+    def backend_name(self) -> str:
+        """The backend as it was asked for. Unlike `backend`, this opens no device."""
+        return self._backend if isinstance(self._backend, str) else self._backend.name
+
+    @property
     def pipeline(self) -> Pipeline:
         """The stages, as this detector configures them."""
         return Pipeline(self.model, self.threshold, self.gamma, self.heights)
@@ -105,13 +111,13 @@ class Detector:
         check_level(level)
         if isinstance(images, str | bytes | os.PathLike):
             raise TypeError("batch takes several images: call the detector itself for one")
-        return [found[level] for found in self._detect(images, channels, roi)]
+        return [found[level] for found in self._detect(images, channels, roi, level)]
 
     def levels(
         self, image: ImageLike, *, channels: str = "rgb", roi: Roi | None = None
     ) -> dict[Level, Detections]:
         """The lines, words and characters of one image, linked by their ``parents``."""
-        (found,) = self._detect([image], channels, roi)
+        (found,) = self._detect([image], channels, roi, "char")
         return found
 
     def stream(
@@ -141,8 +147,9 @@ class Detector:
         return trace(self.backend, self.pipeline, load_frame(image, channels))
 
     def _detect(
-        self, images: Iterable[ImageLike], channels: str, roi: Roi | None
+        self, images: Iterable[ImageLike], channels: str, roi: Roi | None, finest: Level
     ) -> Iterator[dict[Level, Detections]]:
+        pipeline = replace(self.pipeline, characters=finest == "char")
         views: deque[View] = deque()
 
         def frames() -> Iterator[Frame]:
@@ -151,8 +158,14 @@ class Detector:
                 views.append(view)
                 yield frame
 
-        for count, tables in run_batches(self.backend, self.pipeline, frames()):
+        for count, tables in run_batches(self.backend, pipeline, frames()):
             yield from assemble(tables, [views.popleft() for _ in range(count)])
+
+
+def check_roi(roi: Roi | None) -> None:
+    """Raise `ValueError` if this could be a part of no image."""
+    if roi and (roi[0] >= roi[2] or roi[1] >= roi[3]):
+        raise ValueError(f"roi must be left, top, right and bottom, not {roi}")
 
 
 def _cut(frame: Frame, roi: Roi | None) -> tuple[Frame, View]:

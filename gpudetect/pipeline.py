@@ -67,6 +67,8 @@ class Pipeline:
     gamma: float | None = None
     heights: tuple[float, float] | None = None
     observe: Observer = _unobserved
+    characters: bool = True
+    """Whether single characters are wanted. If not, a word may stand as its own one letter."""
 
     def __call__(self, ops: Primitives, frames: Sequence[Frame]) -> dict[str, Table]:
         """Run every stage."""
@@ -90,7 +92,10 @@ class Pipeline:
             words = tighten(ops, text.words, parts, classifiers["boxes"], settings.word_margin)
             lines = text.lines.only(*_OF_LINES, "bearing")
             lines = trimmed(ops, lines, words, settings.line_margin)
-            owner, letters = characters.join(regions.of(parts), classifiers["parts"])
+            if self.characters:
+                owner, letters = characters.join(regions.of(parts), classifiers["parts"])
+            else:
+                owner, letters = parts["word"], words.assign(word=ops.xp.arange(words.capacity))
             tiles = ink.tiles(regions.of(parts))
             tiles = tiles.assign(letter=owner[tiles["letter"]])
         return {

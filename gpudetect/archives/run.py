@@ -24,7 +24,7 @@ from gpudetect.archives.sources import Sources, is_spelt_relative, is_wanted
 from gpudetect.archives.storage import Storage, cause
 from gpudetect.archives.store import open_store
 from gpudetect.detections import Level, check_level
-from gpudetect.detector import Detector, Roi
+from gpudetect.detector import Detector, Roi, check_roi
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -88,8 +88,8 @@ def batch(
 
     with ExitStack() as stack:
         store = stack.enter_context(open_store(Path(output), job, locations))
-        backend = getattr(detector._backend, "name", detector._backend)
-        cluster = local_cluster(str(backend), workers) if scheduler is None else join(scheduler)
+        backend = detector.backend_name
+        cluster = local_cluster(backend, workers) if scheduler is None else join(scheduler)
         client = stack.enter_context(cluster)
 
         # These import Dask, which takes a while: a local cluster has been starting meanwhile.
@@ -121,8 +121,7 @@ def _check(
     output: str, level: str, roi: Roi | None, form: str, workers: int | None, scheduler: object
 ) -> None:
     check_level(level)
-    if roi and (roi[0] >= roi[2] or roi[1] >= roi[3]):
-        raise ValueError(f"roi must be left, top, right and bottom, not {roi}")
+    check_roi(roi)
     if form not in get_args(ShardFormat):
         raise ValueError(f"format must be jsonl or parquet, not {form!r}")
     if workers is not None and workers < 1:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,10 +12,8 @@ import typer
 from typer import Argument, Option
 
 from gpudetect.cli import options
-from gpudetect.cli.console import INPUT_FAILED, say
+from gpudetect.cli.console import INPUT_FAILED, SIGNALLED, say
 from gpudetect.detections import Level
-
-_INTERRUPTED = 130
 
 
 def batch(
@@ -50,12 +49,9 @@ def batch(
 ) -> None:
     """Find the text in a large archive, on every core, GPU or machine. Run it again to resume."""
     from gpudetect.archives import run
-    from gpudetect.detector import Detector
-    from gpudetect.model import DEFAULT_MODEL
 
     # Only the workers open the backend: this machine may have none of their GPUs.
-    name = DEFAULT_MODEL if model is None else model
-    detector = Detector(name, backend, threshold=threshold, gamma=gamma, heights=heights)
+    detector = options.new_detector(model, backend, threshold, gamma, heights)
     try:
         with _progress_bar() as progress:
             summary = run.batch(
@@ -74,7 +70,7 @@ def batch(
         raise ValueError(str(error)) from error
     except KeyboardInterrupt:
         say("interrupted: run the same command again to resume")
-        raise typer.Exit(_INTERRUPTED) from None
+        raise typer.Exit(SIGNALLED + signal.SIGINT) from None
     images, with_text, failed, new = summary
     say(f"{images} images, {with_text} with text, {failed} failed; {new} inputs done in this run")
     if failed:

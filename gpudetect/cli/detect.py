@@ -66,8 +66,6 @@ def detect(
     """Find the text in images, videos and live streams, and print or save its boxes."""
     from gpudetect.video.stream import Stream
 
-    if roi and (roi[0] >= roi[2] or roi[1] >= roi[3]):
-        raise ValueError(f"--roi must be left, top, right and bottom, not {roi}")
     output = None if output in (Path("-"), Path("/dev/stdout")) else output
     if tracks and os.path.realpath(tracks) == os.path.realpath(output or "/dev/stdout"):
         raise ValueError("--tracks and --output must be different files")

@@ -40,6 +40,21 @@ Roi = Annotated[
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 
 
+def new_detector(
+    model: str | None,
+    backend: str,
+    threshold: float | None,
+    gamma: float | None,
+    heights: tuple[float, float] | None,
+) -> Detector:
+    """The detector, with no device opened yet."""
+    from gpudetect.detector import Detector
+    from gpudetect.model import DEFAULT_MODEL
+
+    name = DEFAULT_MODEL if model is None else model
+    return Detector(name, backend, threshold=threshold, gamma=gamma, heights=heights)
+
+
 def open_detector(
     model: str | None,
     backend: str,
@@ -48,11 +63,7 @@ def open_detector(
     heights: tuple[float, float] | None = None,
 ) -> Detector:
     """The detector, with its backend opened so that a bad one fails before any work."""
-    from gpudetect.detector import Detector
-    from gpudetect.model import DEFAULT_MODEL
-
-    name = DEFAULT_MODEL if model is None else model
-    detector = Detector(name, backend, threshold=threshold, gamma=gamma, heights=heights)
+    detector = new_detector(model, backend, threshold, gamma, heights)
     _ = detector.backend
     return detector
 

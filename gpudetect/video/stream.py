@@ -13,6 +13,7 @@ from threading import Event
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpudetect.detections import Detections, Level, check_level
+from gpudetect.detector import Detector, Roi, check_roi
 from gpudetect.threads import thread_count
 from gpudetect.video.intake import Intake
 from gpudetect.video.pictures import Ended, Picture
@@ -20,7 +21,6 @@ from gpudetect.video.reading import Reader
 from gpudetect.video.tracking import Tracker
 
 if TYPE_CHECKING:
-    from gpudetect.detector import Detector, Roi
     from gpudetect.video.sources import Input
 
 log = logging.getLogger("gpudetect")
@@ -72,6 +72,7 @@ class Stream:
 
     def __post_init__(self) -> None:
         check_level(self.level)
+        check_roi(self.roi)
         if self.stride < 1:
             raise ValueError(f"stride must be 1 or more, not {self.stride}")
         if not self.reconnect >= 0:

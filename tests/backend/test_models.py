@@ -66,7 +66,7 @@ def test_a_graph_gives_the_same_boxes_in_three_launches(model, cuda_backend, mon
     monkeypatch.setattr(graphs, "RUNS_BEFORE_RECORDING", 1)
     backend, picture = CudaBackend(cupy, graphs=True), sample()[0]
     detector = Detector(model, backend)
-    detector(picture[110:180, 380:640])
+    detector(picture[110:180, 380:640], level="char")
     before = cupy.launches if emulated else 0
     found = detector(picture[120:190, 360:620], level="char")
     assert backend.runner.replays == 1
