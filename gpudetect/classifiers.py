@@ -110,14 +110,17 @@ class Perceptron:
         """(N,) outputs, or (N, K) where there are several."""
         return ops.by_rows(partial(self._forward, ops), x)
 
-    def _forward(self, ops: Primitives, x: Array) -> Array:
-        for layer in (self._first_on_raw_features, self.second, self.third):
+    def findings(self, ops: Primitives, x: Array) -> Array:
+        """(N, F) the last hidden layer."""
+        for layer in (self._first_on_raw_features, self.second):
             matrix = ops.constant(layer)
-            x = x @ matrix[:-1]
-            if layer is self.third:
-                x += matrix[-1]
-            else:
-                x = rectified(ops.xp, x, matrix[-1])
+            x = rectified(ops.xp, x @ matrix[:-1], matrix[-1])
+        return x
+
+    def _forward(self, ops: Primitives, x: Array) -> Array:
+        matrix = ops.constant(self.third)
+        x = self.findings(ops, x) @ matrix[:-1]
+        x += matrix[-1]
         return x[:, 0] if x.shape[1] == 1 else x
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from gpudetect.backend.protocol import Primitives
 from gpudetect.classifiers import Classifier
+from gpudetect.scanning import scanned
 from gpudetect.settings import Layer
 from gpudetect.table import Array
 
@@ -20,6 +21,9 @@ def classify(
     parts = list(described.values())
     if layer.late_fusion:
         parts = [classifiers[f"{layer.name}.{n}"](ops, x)[:, None] for n, x in described.items()]
+    if layer.scan:
+        scanner, rows = classifiers[f"{layer.name}.scanner"], layer.descriptors["context"]["rows"]
+        parts.append(scanned(ops, scanner, described["context"], rows))
     return classifiers[layer.name](ops, side_by_side(ops, parts))
 
 

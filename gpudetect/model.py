@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -43,11 +43,27 @@ class Model:
         for layer in settings.layers:
             unknown |= set(layer.descriptors) - set(DESCRIPTORS)
             parts = [*layer.descriptors] * layer.late_fusion + ["pose"] * layer.pose
+            parts += ["scanner"] * layer.scan
             needed |= {layer.name, *(f"{layer.name}.{part}" for part in parts)}
         if isinstance(settings.group, Learned):
-            needed |= {"links", "letters", "text", "gaps", "edges", "bearing", "parts", "boxes"}
+            needed |= {"links", "letters", "text", "text.scanner", "gaps", "edges", "bearing"}
+            needed |= {"spaces", "parts", "boxes"}
         if missing := unknown | needed - set(self.classifiers):
             raise ValueError(f"it needs {', '.join(sorted(missing))}")
+
+    def lenient(self, odds: float) -> Model:
+        """The model with these log odds taken off the learned thresholds before a line's score."""
+        group = self.settings.group
+        if not isinstance(group, Learned):
+            return self
+        layers = tuple(replace(s, threshold=s.threshold - odds) for s in self.settings.layers)
+        group = replace(
+            group,
+            evidence=group.evidence / 2**odds,
+            text=group.text - odds / 2,
+            word=group.word - odds,
+        )
+        return replace(self, settings=replace(self.settings, layers=layers, group=group))
 
     @classmethod
     def load(cls, model: str | os.PathLike[str]) -> Model:

@@ -83,6 +83,8 @@ class Layer:
     """The descriptors to hand on to the next layer, which asks for the same ones."""
     pose: bool = False
     """Refine each survivor's estimate of its line, by the regressor ``<name>.pose``."""
+    scan: bool = False
+    """Also classify by what ``<name>.scanner`` finds in the slices of ``context``."""
 
 
 @dataclass(frozen=True)
@@ -121,9 +123,6 @@ class Learned:
     text: float = 0.0
     word: float = 0.0
     """A word's columns all score over ``text``, and one of them over this."""
-    outshone: float = 3.0
-    sure: float = 3.5
-    """A word must also come within ``outshone`` of its strip's best column, or reach ``sure``."""
     gap: float = 0.0
     bridge: float = 1.0
     """The longest stretch without text that does not end a line."""

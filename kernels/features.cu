@@ -2,7 +2,6 @@
 #include "views.cuh"
 
 constexpr float GRADIENT_NOISE = 0.25f;
-constexpr int HALF_WINDOW = 6;
 
 // The threads stride over the result in raster order. It has one column more than `roots`: see
 // `normalised` in gpudetect/describe/context.py.
@@ -26,14 +25,14 @@ DEVICE float least_in_warp(float value) {
 // inner cells' shades `along`. See `Strips._windows` in gpudetect/group/strips.py.
 KERNEL strip_windows(View centres, const float* __restrict__ roots,
                      const float* __restrict__ energies, const float* __restrict__ down,
-                     const float* __restrict__ along, i64 cells, i64 root_width, i64 down_width,
-                     i64 along_width, i64 rows, float* __restrict__ out) {
-    constexpr int WIDTH = 2 * HALF_WINDOW + 1;
+                     const float* __restrict__ along, i64 cells, i64 half, i64 root_width,
+                     i64 down_width, i64 along_width, i64 rows, float* __restrict__ out) {
+    const int width = 2 * int(half) + 1;
     const i64 row = thread_index() / WARP;
     if (row >= rows) return;
     const int lane = threadIdx.x % WARP;
-    const i64 first = clamp<i64>(read_as<i64>(centres, row) - HALF_WINDOW, 0, cells - WIDTH);
-    const int root_count = WIDTH * int(root_width), down_count = WIDTH * int(down_width);
+    const i64 first = clamp<i64>(read_as<i64>(centres, row) - half, 0, cells - width);
+    const int root_count = width * int(root_width), down_count = width * int(down_width);
     float* histograms = out + row * (root_count + 1 + down_count + 2 * along_width);
     float* shades = histograms + root_count + 1;
     roots += first * root_width;
@@ -41,8 +40,8 @@ KERNEL strip_windows(View centres, const float* __restrict__ roots,
     along += first * along_width;
 
     float energy = 0;
-    for (int cell = 0; cell < WIDTH; ++cell) energy += energies[first + cell];
-    energy = energy / WIDTH + GRADIENT_NOISE;
+    for (int cell = 0; cell < width; ++cell) energy += energies[first + cell];
+    energy = energy / width + GRADIENT_NOISE;
     const float gain = 1 / sqrtf(energy);
     for (int i = lane; i < root_count; i += WARP) histograms[i] = roots[i] * gain;
     if (lane == 0) histograms[root_count] = logf(energy);
@@ -62,12 +61,12 @@ KERNEL strip_windows(View centres, const float* __restrict__ roots,
     for (int i = lane; i < along_width; i += WARP) {
         float darkest = along[along_width + i], sum = darkest;
 #pragma unroll 2
-        for (int cell = 2; cell < WIDTH - 1; ++cell) {
+        for (int cell = 2; cell < width - 1; ++cell) {
             darkest = fminf(darkest, along[cell * along_width + i]);
             sum += along[cell * along_width + i];
         }
         shades[down_count + i] = shade(darkest);
-        shades[down_count + along_width + i] = shade(sum / (WIDTH - 2));
+        shades[down_count + along_width + i] = shade(sum / (width - 2));
     }
 }
 

@@ -30,11 +30,9 @@ scene() {
         --loose "$train/plates" --loose "$train/svt" --fonts "$work/fonts/usr/share/fonts"
     )
     python -m gpudetect train "${data[@]}" --fresh scene --views 26 --seed 0 --output "$work/first.npz"
-    # Another seed sets other photographs aside, and the partial sets can now supply background.
-    python -m gpudetect train "${data[@]}" --model "$work/first.npz" --views 22 --seed 1 \
-        --output "$work/second.npz"
-    python -m gpudetect train "${data[@]}" --model "$work/second.npz" --views 12 --seed 2 --all \
-        --keep 0.5 --output "$models/scene.npz"
+    # This adds the photographs that were set aside, and the partial sets now supply background.
+    python -m gpudetect train "${data[@]}" --model "$work/first.npz" --views 20 --seed 1 --all \
+        --output "$models/scene.npz"
 }
 
 # This comes after scene, which finds the unlabelled text that must not count as background.

@@ -11,6 +11,9 @@ from gpudetect.evaluation import metrics
 from gpudetect.evaluation.datasets import load_dataset
 from tests.pictures import ious, lettered
 
+BLACK, WHITE = (20, 20, 20), (235, 235, 235)
+RED, GREEN = (220, 50, 50), (30, 146, 50)  # equally bright
+
 
 @pytest.fixture(scope="module")
 def detector():
@@ -70,9 +73,28 @@ def test_ten_pixel_text_in_a_busy_full_hd_frame(detector):
 
 
 def test_text_that_differs_in_colour_alone(detector):
-    image, boxes = lettered((40, 60, "Garden Centre"), ink=(220, 50, 50), paper=(30, 146, 50))
+    image, boxes = lettered((40, 60, "Garden Centre"), ink=RED, paper=GREEN)
     assert np.ptp(np.asarray(Image.fromarray(image).convert("L"))) <= 3
     only_line(detector(image), boxes)
+
+
+@pytest.mark.parametrize("words", [("CANS ONLY", "GLASS"), ("Exit", "Platform 12")])
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ((BLACK, WHITE), (WHITE, BLACK)),
+        ((WHITE, RED), (RED, WHITE)),
+        ((BLACK, WHITE), (RED, GREEN)),
+        ((WHITE, GREEN), (RED, GREEN)),
+    ],
+)
+def test_signs_of_other_colours_in_one_line(detector, words, one, other):
+    width = int(lettered((20, 60, words[0]))[1][0, 2]) + 25
+    left, first = lettered((20, 60, words[0]), size=(width, 160), ink=one[0], paper=one[1])
+    right, second = lettered((25, 60, words[1]), size=(300, 160), ink=other[0], paper=other[1])
+    found = detector(np.hstack([left, right])).xyxy
+    for start, _, end, _ in np.vstack([first, second + (width, 0) * 2]):
+        assert ((found[:, 0] < start + 5) & (found[:, 2] > end - 5)).any()
 
 
 def test_blurred_text_whose_letters_touch(detector):
@@ -86,6 +108,15 @@ def test_most_lone_characters(detector):
     assert sum(len(lines) for lines, _ in found) >= 19
     for lines, boxes in found:
         assert (ious(lines.xyxy, boxes) > 0.4).all()
+
+
+@pytest.mark.parametrize("level", ["line", "word"])
+def test_a_level_alone_is_as_it_is_among_all(detector, level):
+    image = sample()[0]
+    alone, among = detector(image, level=level), detector.levels(image)[level]
+    assert np.array_equal(alone.quads, among.quads)
+    assert alone[1].mask().any()
+    assert np.array_equal(alone[1].mask(), among[1].mask())
 
 
 def test_a_column_of_upright_characters_is_one_line_read_downward(detector):

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from gpudetect import geometry, pose
-from gpudetect.backend.protocol import DARK, Primitives
+from gpudetect.backend.protocol import Primitives
 from gpudetect.classifiers import Classifier, probability
 from gpudetect.describe.regions import Regions
 from gpudetect.fusion import fusable
 from gpudetect.geometry import COS, HEIGHT, LENGTH, SIN, X, Y
+from gpudetect.group import views
 from gpudetect.group.traits import looks_of, traits_of
-from gpudetect.relations import aggregate, best_by, clusters, keep, take
+from gpudetect.relations import aggregate, clusters, keep
 from gpudetect.settings import Learned
 from gpudetect.table import Array, Table
 
@@ -23,8 +24,9 @@ _TRUST_IN_POSES = 1.0
 
 def link(regions: Regions, settings: Learned, classifiers: Mapping[str, Classifier]) -> Table:
     """Chains of linked regions, across levels and channels: a ``rect`` and a ``plane`` to read."""
+    regions = described(regions)
     ops, table = regions.ops, regions.table
-    rect, weight = segments(regions), probability(ops, table["score"])
+    rect, weight = table["segment"], probability(ops, table["score"])
     pairs, features = candidates(regions, settings.reach)
     odds = classifiers["links"](ops, features)
     linked = odds > settings.link
@@ -35,39 +37,40 @@ def link(regions: Regions, settings: Learned, classifiers: Mapping[str, Classifi
         if stricter:
             straight = chains["scatter"] < settings.scatter
             linked &= straight[chain[pairs["a"]]] | (odds > settings.link + stricter)
+        if stricter == _STRICTER[-1]:
+            unseen = views.unseen(regions, chain, views.viewed(regions, weight, chain, chains))
+            linked &= unseen[pairs["a"]] == unseen[pairs["b"]]
 
     chains = _stretched(ops, rect, table.count, chain, chains)
     # Letters that were missed leave a line in pieces, which show their direction far better now.
-    abutting, in_line = _continuations(ops, chains.assign(frame=table["frame"][chains["first"]]))
+    abutting, in_line = _continuations(regions, views.viewed(regions, weight, chain, chains))
     whole, wholes = clusters(ops, chains, abutting, in_line, "whole chains")
     chain, wholes = whole[chain], wholes.assign(first=chains["first"][wholes["first"]])
     chains = _axes(ops, rect, weight, table.count, chain, wholes)
     chains = _stretched(ops, rect, table.count, chain, chains)
 
-    source = _source(ops, regions, weight, chain, chains)
-    view = take(table.only("frame", "plane", "polarity"), source, chains.count)
     traits = traits_of(regions, classifiers["letters"], weight, chain, chains)
-    chains = chains.assign(**view.columns, traits=traits)
+    chains = views.viewed(regions, weight, chain, chains).without("votes").assign(traits=traits)
     return keep(ops, chains, chains["evidence"] >= settings.evidence, "strong chains")
 
 
-def segments(regions: Regions) -> Array:
-    """The poses, each as long as its region is in its direction."""
+def described(regions: Regions) -> Regions:
+    """The regions with their ``looks``, and as ``segment`` their poses at their own lengths."""
     rect = regions.xp.array(regions.table["pose"])
     rect[:, LENGTH] = 2 * regions.reach(rect[:, COS], rect[:, SIN])
-    return rect
+    return regions.of(regions.table.assign(segment=rect, looks=looks_of(regions)))
 
 
 def candidates(regions: Regions, reach: float) -> tuple[Table, Array]:
-    """Pairs that might be of one line, the surer region as ``a``, and their (P, 16) features."""
+    """`described` pairs that might be of one line, the surer as ``a``, and (P, 16) features."""
     ops, xp, table = regions.ops, regions.xp, regions.table
-    rect, score = segments(regions), table["score"]
+    rect, score = table["segment"], table["score"]
     searched = geometry.grown(xp, rect, rect[:, HEIGHT] * reach / 2, -rect[:, HEIGHT] / 5)
     pairs = ops.neighbours(geometry.bounds(xp, searched), table["frame"], table.count, "links")
     swap = score[pairs["a"]] < score[pairs["b"]]
     a, b = xp.where(swap, pairs["b"], pairs["a"]), xp.where(swap, pairs["a"], pairs["b"])
 
-    looks, one, other = looks_of(regions), rect[a], rect[b]
+    looks, one, other = table["looks"], rect[a], rect[b]
     unit = xp.maximum(xp.sqrt(one[:, HEIGHT] * other[:, HEIGHT]), 1)
     (u, v), (_, v_back) = geometry.offsets(other, one), geometry.offsets(one, other)
     cos = one[:, COS] * other[:, COS] + one[:, SIN] * other[:, SIN]
@@ -129,9 +132,9 @@ def _stretched(ops: Primitives, rect: Array, count: Array, chain: Array, chains:
     return chains.assign(rect=geometry.within(xp, axis, box))
 
 
-def _continuations(ops: Primitives, chains: Table) -> tuple[Table, Array]:
+def _continuations(regions: Regions, chains: Table) -> tuple[Table, Array]:
     """Neighbouring chains, and which of them carry on one line from each other."""
-    xp, rect = ops.xp, chains["rect"]
+    ops, xp, rect = regions.ops, regions.xp, chains["rect"]
     searched = geometry.grown(xp, rect, rect[:, HEIGHT] * _WIDEST_BREAK / 2, -rect[:, HEIGHT] / 4)
     pairs = ops.neighbours(geometry.bounds(xp, searched), chains["frame"], chains.count, "breaks")
     a, b = rect[pairs["a"]], rect[pairs["b"]]
@@ -141,15 +144,5 @@ def _continuations(ops: Primitives, chains: Table) -> tuple[Table, Array]:
     gap = xp.maximum(box[:, 0], -box[:, 2]) - longer[:, LENGTH] / (2 * longer[:, HEIGHT])
     level = xp.maximum(xp.abs(box[:, 1] + 0.5), xp.abs(box[:, 3] - 0.5)) < _OUT_OF_LINE
     sure = xp.minimum(chains["evidence"][pairs["a"]], chains["evidence"][pairs["b"]]) > 2
-    return pairs, level & sure & (gap < _WIDEST_BREAK)
-
-
-def _source(ops: Primitives, regions: Regions, weight: Array, chain: Array, chains: Table) -> Array:
-    """A region of each chain in the channel and polarity where the chain shows best."""
-    xp, table, pyramid = ops.xp, regions.table, regions.pyramid
-    channel = pyramid.facts["channel"][table["plane"]]
-    views = 2 * len(pyramid.planes.channels)
-    view = chain * views + 2 * channel + (table["polarity"] == DARK)
-    strength = weight * xp.sqrt(table["contrast"] / xp.maximum(table["area"], 1))
-    votes = aggregate(ops, "sum", strength, view, table.count, chains.capacity * views)
-    return best_by(ops, votes[view], chain, table.count, chains.capacity)
+    alike = views.shared(regions, chains, pairs)
+    return pairs, level & sure & alike & (gap < _WIDEST_BREAK)

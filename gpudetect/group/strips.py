@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from gpudetect import geometry
+from gpudetect.classifiers import Classifier
 from gpudetect.describe.context import BINS, CELL, normalised
 from gpudetect.describe.hog import bordered, of_patches
 from gpudetect.fusion import fusable
 from gpudetect.geometry import HEIGHT, LENGTH
 from gpudetect.relations import keep, take
+from gpudetect.scanning import SLICE, findings, pooled
 from gpudetect.segment import Pyramid
 from gpudetect.table import Array, Table
 
 COLUMNS_A_HEIGHT = 4
 ROWS = 7
 HALF_WINDOW = 6
+WINDOW_FEATURES = (2 * HALF_WINDOW + 1) * (ROWS * BINS + 2 * CELL) + 1 + 2 * ROWS * CELL
 _TILE = 4
 """Strips have any length, so they are sampled in tiles of this many columns."""
 
@@ -55,14 +58,35 @@ class Strips:
         every = Table({"chain": chain[tile], "cell": cell, "u": u}, tiles.count * _TILE)
         self.columns = keep(ops, every, whole, "strip columns")
 
-    def windows(self, columns: Table) -> Array:
-        """(N, 889) float32: the histograms and the shades of the window round some columns."""
-        return self.ops.by_rows(self._windows, columns["cell"])
+    def windows(self, columns: Table, half: int = HALF_WINDOW) -> Array:
+        """(N, D) float32: the histograms and shades of some columns, and ``half`` on each side."""
+        return self.ops.by_rows(partial(self._windows, half=half), columns["cell"])
+
+    def scan(self, scanner: Classifier) -> Array:
+        """(cells, F) what the scanner finds in the slice round every column."""
+
+        def look(cell: Array, _roots: Array) -> Array:
+            return findings(self.ops, scanner, self._windows(cell, SLICE // 2))
+
+        return self.ops.by_rows(look, self.ops.xp.arange(len(self.roots)), self.roots)
+
+    def scanned_windows(self, found: Array, columns: Table) -> Array:
+        """`windows`, and then what `scan` found inside each, pooled."""
+        xp, half = self.ops.xp, HALF_WINDOW - SLICE // 2
+
+        def described(cell: Array) -> Array:
+            inside = pooled(xp, found[self._round(cell, half)])
+            return xp.concatenate([self._windows(cell, HALF_WINDOW), inside], axis=1)
+
+        return self.ops.by_rows(described, columns["cell"])
+
+    def _round(self, cell: Array, half: int) -> Array:
+        xp = self.ops.xp
+        return xp.clip(cell, half, len(self.roots) - half - 1)[:, None] + xp.arange(-half, half + 1)
 
     @fusable
-    def _windows(self, cell: Array) -> Array:
-        xp, width = self.ops.xp, 2 * HALF_WINDOW + 1
-        cells = xp.maximum(cell, HALF_WINDOW)[:, None] + xp.arange(-HALF_WINDOW, HALF_WINDOW + 1)
+    def _windows(self, cell: Array, half: int) -> Array:
+        xp, width, cells = self.ops.xp, 2 * half + 1, self._round(cell, half)
         roots = self.roots[cells].reshape(len(cells), width * ROWS * BINS)
         # Histograms blur where ink ends, which is what tells a space from a gap between letters.
         down = self._down[cells].reshape(len(cells), width * 2 * CELL)
@@ -72,6 +96,13 @@ class Strips:
         shades = xp.clip((shades - low) / (high - low + 8), -0.3, 1.3)
         energy = self._energy[cells].mean(axis=1)
         return xp.concatenate([normalised(xp, roots, energy), shades], axis=1)
+
+
+def darkest_of(windows: Array) -> Array:
+    """(N, 52): the darkest shade in each pixel column of `Strips.windows`."""
+    cells = 2 * HALF_WINDOW + 1
+    down = windows[:, cells * ROWS * BINS + 1 : -2 * ROWS * CELL]
+    return down.reshape(len(down), cells, 2, CELL)[:, :, 0].reshape(len(down), cells * CELL)
 
 
 def _profiles(xp: Any, patches: Array) -> tuple[Array, Array]:

@@ -31,7 +31,7 @@ def traits_of(
     Letters share a stroke and differ in shape, where the panes of a window differ in nothing.
     """
     ops, xp, table = regions.ops, regions.xp, regions.table
-    height, stroke, contrast = looks_of(regions).T
+    height, stroke, contrast = table["looks"].T
     width, depth = (side.astype(xp.float32) for side in regions.size)
     fill = table["area"].astype(xp.float32) / (width * depth)
     forms = xp.stack([stroke - height, contrast, fill, xp.log(width / depth)], axis=1)

@@ -1,7 +1,7 @@
 """Reading strips: where the text is, where its words end, and how high each is.
 
 Four small models look at the window round a column. ``text`` says whether it is in a line, ``gaps``
-whether it is between two words, ``edges`` how far its word's four sides are and how it slopes,
+whether it may be between two words, ``edges`` how far its word's four sides are and how it slopes,
 and ``bearing`` which way its letters face.
 """
 
@@ -13,7 +13,8 @@ from gpudetect import geometry
 from gpudetect.backend.protocol import Primitives
 from gpudetect.classifiers import Classifier, probability
 from gpudetect.geometry import HEIGHT, LENGTH, SIN
-from gpudetect.group.strips import COLUMNS_A_HEIGHT, Strips
+from gpudetect.group import spaces
+from gpudetect.group.strips import COLUMNS_A_HEIGHT, Strips, darkest_of
 from gpudetect.group.text import Text
 from gpudetect.relations import aggregate, enclosing, keep, mean_by, previous, stretches, take
 from gpudetect.settings import Learned
@@ -29,34 +30,40 @@ _TRUST_IN_SLOPES = 3.0
 """The weight of the columns' own slopes against their positions, in heights squared."""
 
 
-def read(strips: Strips, settings: Learned, classifiers: Mapping[str, Classifier]) -> Text:
-    """The lines and words along the strips."""
+def text_columns(strips: Strips, settings: Learned, classifiers: Mapping[str, Classifier]) -> Table:
+    """The columns that may be text, with what their windows tell, and their unbroken ``run``."""
     ops, xp, columns = strips.ops, strips.ops.xp, strips.columns
-    chain_room = strips.chains.capacity
+    found = strips.scan(classifiers["text.scanner"])
 
     def judged(table: Table) -> Table:
-        return table.assign(odds=classifiers["text"](ops, strips.windows(table)))
+        return table.assign(odds=classifiers["text"](ops, strips.scanned_windows(found, table)))
 
     def measured(table: Table) -> Table:
         windows = strips.windows(table)
-        return table.assign(**{name: classifiers[name](ops, windows) for name in _MEASURES})
+        told = {name: classifiers[name](ops, windows) for name in _MEASURES}
+        return table.assign(**told, blanks=spaces.blanks(xp, darkest_of(windows)))
 
     odds = _smoothed(ops, columns, ops.in_parts(judged, columns, _COLUMNS_AT_ONCE)["odds"])
     columns = keep(ops, columns.assign(odds=odds), odds > settings.text, "text columns")
     skipped = columns["cell"] - previous(ops, columns["cell"]) - 1
-    columns = columns.assign(run=xp.cumsum(skipped > settings.bridge * COLUMNS_A_HEIGHT))
-    columns = ops.in_parts(measured, columns, _COLUMNS_AT_ONCE)
-    columns = keep(ops, columns, columns["gaps"] <= settings.gap, "word columns")
+    breaks = xp.cumsum(skipped > settings.bridge * COLUMNS_A_HEIGHT)
+    return ops.in_parts(measured, columns.assign(run=breaks + columns["chain"]), _COLUMNS_AT_ONCE)
+
+
+def read(strips: Strips, settings: Learned, classifiers: Mapping[str, Classifier]) -> Text:
+    """The lines and words along the strips."""
+    ops, xp = strips.ops, strips.ops.xp
+    columns = text_columns(strips, settings, classifiers)
+    possible, features = spaces.candidates(ops, columns)
+    space = possible & (classifiers["spaces"](ops, features) > settings.gap)
+    columns = keep(ops, columns.without("blanks", "gaps"), ~space, "word columns")
 
     # Hysteresis: a doubtful column may extend a word, but it takes a sure one to make a word.
     word, words = _words(ops, columns, "possible words")
     peak = aggregate(ops, "max", columns["odds"], word, columns.count, words.capacity)
-    # Beside sure words, a doubtful one is more often a logo or an arrow.
-    best = aggregate(ops, "max", columns["odds"], columns["chain"], columns.count, chain_room)
-    least = xp.clip(best[columns["chain"]] - settings.outshone, settings.word, settings.sure)
-    columns = keep(ops, columns, peak[word] > least, "sure columns")
+    columns = keep(ops, columns, peak[word] > settings.word, "sure columns")
     word, words = _words(ops, columns, "words")
-    run = columns["run"] + columns["chain"]
+    run = columns["run"]
     line, lines = stretches(ops, columns, run != previous(ops, run), "lines")
     chains = take(strips.chains, columns["chain"][lines["first"]], lines.count)
     word_line = line[words["first"]]

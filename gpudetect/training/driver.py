@@ -13,7 +13,6 @@ from gpudetect.classifiers import Perceptron
 from gpudetect.detector import Detector
 from gpudetect.evaluation.datasets import Sample
 from gpudetect.model import DEFAULT_MODEL, Model
-from gpudetect.redaction.finding import permissive
 from gpudetect.settings import Learned
 from gpudetect.training import fabrizio, fit, scene, zini
 from gpudetect.training.corpus import Picture, Progress, fonts_under, variations
@@ -99,6 +98,7 @@ def train(
     recipe.letters()
     recipe.links()
     recipe.columns()
+    recipe.spaces()
     recipe.bearing()
     if not tuned:
         recipe.validation(corpus(unseen, None, _VIEWS_OF_UNSEEN, fonts, seed, progress))
@@ -127,7 +127,9 @@ def corpus(
         for done, sample in enumerate(source.samples, 1):
             truth = Truth.of(sample, kind, complete=source.complete)
             if start and not source.complete:
-                truth = _completed(truth, permissive(Detector(start, "numpy"), 0), sample)
+                truth = _completed(
+                    truth, Detector(start.lenient(1.0), "numpy", threshold=0), sample
+                )
                 progress("finding unlabelled text", done, len(source.samples))
             plain.append(Picture(sample.image, truth))
             varied += plain[-1:] * round(views * boost)

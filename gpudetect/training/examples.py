@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.ndimage import binary_dilation, binary_erosion
 from scipy.spatial.distance import cdist
 
 from gpudetect import geometry, pose
@@ -11,12 +12,14 @@ from gpudetect.classify import side_by_side
 from gpudetect.describe import describe
 from gpudetect.describe.regions import Regions
 from gpudetect.geometry import COS, HEIGHT, LENGTH, SIN
-from gpudetect.group import characters, links, tighten, traits
+from gpudetect.group import characters, links, spaces, tighten, traits
 from gpudetect.group.strips import Strips
+from gpudetect.group.words import text_columns
 from gpudetect.io import ImageLike, load_frame
 from gpudetect.model import Model
 from gpudetect.pipeline import Pipeline
 from gpudetect.relations import keep
+from gpudetect.scanning import SLICE
 from gpudetect.settings import Learned
 from gpudetect.training import targets
 from gpudetect.training.corpus import Examples, Picture
@@ -65,11 +68,19 @@ def pairs(model: Model, rng: np.random.Generator, picture: Picture) -> Examples:
     truth, found = picture.truth, filtered(model, picture.image)
     found = found.of(found.table.assign(**targets.regions_in(found, truth)._asdict()))
     found = Pipeline(model).cascade(found)
-    candidates, x = links.candidates(found, learned(model).reach)
+    candidates, x = links.candidates(links.described(found), learned(model).reach)
     judged = targets.Judged(found.table["label"], found.table["box"])
     label = targets.pairs_in(judged, found.table["pose"], candidates["a"], candidates["b"], truth)
     chosen = at_most(rng, label != UNKNOWN, 200)
     return {"x": x[chosen], "y": label[chosen] == TEXT}
+
+
+def slices(model: Model, rng: np.random.Generator, picture: Picture) -> Examples:
+    """For the scanner of ``text``."""
+    strips, _, wanted = _strips(model, rng, picture, 0)
+    chosen = _quota(rng, wanted.text, picture.truth, 50, 50, 100)
+    x = strips.windows(keep(CPU, strips.columns, chosen, "examples"), SLICE // 2)
+    return {"x": x.astype(np.float16), "y": wanted.text.label[chosen] == TEXT}
 
 
 def columns(model: Model, rng: np.random.Generator, picture: Picture) -> Examples:
@@ -77,12 +88,25 @@ def columns(model: Model, rng: np.random.Generator, picture: Picture) -> Example
     truth = picture.truth
     strips, _, wanted = _strips(model, rng, picture, 0)
     chosen = _quota(rng, wanted.text, truth, 38, 32, 60)
-    x = strips.windows(keep(CPU, strips.columns, chosen, "examples"))
+    found = strips.scan(model.classifiers["text.scanner"])
+    x = strips.scanned_windows(found, keep(CPU, strips.columns, chosen, "examples"))
     text = wanted.text.label[chosen] == TEXT
     in_words = text.copy()
     in_words[text] = truth.kind[wanted.text.box[chosen][text]] <= WORD
     gap, edges = wanted.gap[chosen], wanted.edges[chosen]
     return {"x": x.astype(np.float16), "y": text, "in_words": in_words, "gap": gap, "edges": edges}
+
+
+def possible_spaces(model: Model, rng: np.random.Generator, picture: Picture) -> Examples:
+    """For ``spaces``: the columns inside lines of known words that might end one."""
+    strips, _, wanted = _strips(model, rng, picture, 0)
+    text = wanted.text.label == TEXT
+    text[text] = picture.truth.kind[wanted.text.box[text]] <= WORD
+    known, gap = binary_erosion(text), binary_dilation(wanted.gap & text)
+    strips.columns = strips.columns.assign(known=known, gap=gap)
+    found = text_columns(strips, learned(model), model.classifiers)
+    possible, x = spaces.candidates(CPU, found)
+    return {"x": x[possible & found["known"]], "y": found["gap"][possible & found["known"]]}
 
 
 def bearings(model: Model, rng: np.random.Generator, picture: Picture) -> Examples:

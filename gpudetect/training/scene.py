@@ -13,7 +13,10 @@ from sklearn.exceptions import ConvergenceWarning
 
 from gpudetect.backend.cpu import blas
 from gpudetect.classifiers import Classifier, Linear, Perceptron
+from gpudetect.describe.context import BINS
+from gpudetect.group.strips import WINDOW_FEATURES
 from gpudetect.model import Model
+from gpudetect.scanning import SLICE, scanned, slices
 from gpudetect.settings import Filters, Layer, Learned, Settings, Tmms
 from gpudetect.training import examples, fit
 from gpudetect.training.corpus import Examples, Picture, Progress, gather
@@ -28,19 +31,18 @@ SETTINGS = Settings(
     Filters(width=(2, 160), height=(3, 96), min_area=10, min_length=5),
     (
         Layer("shape gate", {"shape": {}}),
-        Layer("context gate", {"shape": {}} | _UPRIGHT, 0.15, carry=("shape", "context")),
+        Layer("context gate", {"shape": {}} | _UPRIGHT, 0.05, carry=("shape", "context")),
         Layer("classification", _OWN | _UPRIGHT, -1.6, carry=tuple(_OWN), pose=True),
-        Layer("alignment", _OWN | _ALONG, -1.0, carry=("shape",), pose=True),
+        Layer("alignment", _OWN | _ALONG, -1.3, carry=("shape",), pose=True, scan=True),
     ),
     Learned(
-        link=2.0,
+        link=2.3,
         scatter=0.3,
         evidence=0.9,
-        extension=1.5,
-        text=-1.5,
+        extension=2.75,
+        text=-1.25,
         word=0.5,
-        sure=2.0,
-        gap=-0.3,
+        gap=0.0,
         bridge=0.5,
         word_margin=-0.015,
         line_margin=0.06,
@@ -55,10 +57,13 @@ _HIDDEN = {
     "classification.pose": (128, 64),
     "alignment": (160, 64),
     "alignment.pose": (128, 64),
+    "alignment.scanner": (96, 48),
     "letters": (128, 48),
     "links": (32, 16),
     "text": (128, 64),
+    "text.scanner": (128, 64),
     "gaps": (96, 32),
+    "spaces": (48, 24),
     "edges": (96, 48),
     "bearing": (64, 32),
     "parts": (64, 32),
@@ -68,8 +73,11 @@ _PENALTIES = {
     "shape gate": 0.01,
     "classification.pose": 0.05,
     "alignment.pose": 0.05,
+    "alignment.scanner": 0.02,
     "letters": 0.1,
     "links": 0.01,
+    "text.scanner": 0.02,
+    "spaces": 0.05,
     "edges": 0.1,
     "bearing": 0.05,
     "parts": 0.1,
@@ -80,6 +88,8 @@ _HIT_RATES = {"shape gate": 0.82, "context gate": 0.96}
 """The share of text that a gate lets through. A word has several regions, and needs only one."""
 _PICTURES_FOR_SMALL_MODELS = 1500
 _PICTURES_FOR_PARTS = 5000
+_PICTURES_FOR_COLUMNS = 9000
+_ROWS_AT_ONCE = 20_000
 _LENIENCE = 1.0
 _LEAST_EXAMPLES = 20
 _FRESH, _TUNING, _SMALL = Schedule(7, 1.5e-3), Schedule(4, 3e-4), Schedule(8, 2e-3)
@@ -102,7 +112,7 @@ class Recipe:
         x, y = found["x"], found["y"]
         posed, networks = found["posed"], {}
         if layer.name in _HIDDEN:
-            networks[layer.name] = x, y
+            networks[layer.name] = self._with_findings(layer, x, y) if layer.scan else x, y
         elif layer.name not in self.model.classifiers:
             self._set(layer.name, fit.linear_svm(x, y))
         if layer.pose:
@@ -124,12 +134,30 @@ class Recipe:
 
     def columns(self) -> None:
         """The models that find the words of a strip."""
+        if "text.scanner" not in self.model.classifiers:
+            work, some = (
+                partial(examples.slices, self._lenient),
+                self.pictures[:_PICTURES_FOR_COLUMNS],
+            )
+            found = gather("describing for text.scanner", work, some, self.seed, self.progress)
+            self._fit({"text.scanner": (found["x"], found["y"])})
         found = self._gather("text", partial(examples.columns, self._lenient))
-        x, in_words, gap = found["x"], found["in_words"], found["gap"]
-        gaps, edges = (x[in_words], gap[in_words]), in_words & ~gap
+        in_words, gap, x = found["in_words"], found["gap"], found["x"][:, :WINDOW_FEATURES]
+        edges = in_words & ~gap
         self._fit(
-            {"text": (x, found["y"]), "gaps": gaps, "edges": (x[edges], found["edges"][edges])}
+            {
+                "text": (found["x"], found["y"]),
+                "gaps": (x[in_words], gap[in_words]),
+                "edges": (x[edges], found["edges"][edges]),
+            }
         )
+
+    def spaces(self) -> None:
+        """The judge of which gaps end words."""
+        work = partial(examples.possible_spaces, self.model)
+        some = self.pictures[:_PICTURES_FOR_COLUMNS]
+        found = gather("describing for spaces", work, some, self.seed, self.progress)
+        self._fit({"spaces": (found["x"], found["y"])})
 
     def bearing(self) -> None:
         """The way that letters face, which only drawn text tells."""
@@ -180,6 +208,25 @@ class Recipe:
         )
         group = replace(examples.learned(self.model), evidence=0.25)
         return replace(self.model, settings=replace(settings, layers=layers, group=group))
+
+    def _with_findings(self, layer: Layer, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """A layer's features and its scanner's, which is fitted first if there is none yet."""
+        name, grid = f"{layer.name}.scanner", layer.descriptors["context"]
+        rows, context = grid["rows"], x[:, -grid["rows"] * grid["columns"] * BINS - 1 :]
+        blocks = np.array_split(context, len(x) // _ROWS_AT_ONCE + 1)
+        if name not in self.model.classifiers:
+            # Only the slices near a region are sure to share its label.
+            rng, middle = np.random.default_rng(self.seed), (grid["columns"] - SLICE + 1) // 2
+            near = [
+                slices(np, block, rows)[
+                    np.arange(len(block)), middle + rng.integers(-2, 2, len(block))
+                ]
+                for block in blocks
+            ]
+            self._fit({name: (np.concatenate(near), y)})
+        scanner = self.model.classifiers[name]
+        found = [scanned(CPU, scanner, block.astype(np.float32), rows) for block in blocks]
+        return np.hstack([x, np.concatenate(found, dtype=x.dtype)])
 
     def _gather(self, name: str, work: Callable[..., Examples], *, few: bool = False) -> Examples:
         pictures = self.pictures[:_PICTURES_FOR_SMALL_MODELS] if few else self.pictures

@@ -184,14 +184,20 @@ def chained_without_weights(*given):
 
 @case(strips.Strips._windows)
 def windows(rows, ops, rng, put):
-    cells = SimpleNamespace(
+    cells = object.__new__(strips.Strips)
+    vars(cells).update(
         ops=ops,
         roots=put(floats(rng, 50, strips.ROWS * strips.BINS, low=0)),
         _energy=put(floats(rng, 50, low=0)),
         _down=put(floats(rng, 50, 2 * strips.CELL, low=60, high=190)),
         _along=put(floats(rng, 50, strips.ROWS * strips.CELL, low=0, high=255)),
     )
-    return cells, put(rng.integers(0, 50 - strips.HALF_WINDOW, rows))
+    return cells, put(rng.integers(0, 50, rows)), strips.HALF_WINDOW
+
+
+@case(strips.Strips._windows)
+def slices(*given):
+    return *windows(*given)[:2], 1
 
 
 @case(characters._tight_boxes)

@@ -127,13 +127,13 @@ def _apply(
         painted = ground.astype(np.float32) + (scene - mean.astype(np.float32)) * rng.uniform(
             0, 0.12
         )
-    if on_sign and rng.random() < 0.25:
-        grain = rng.uniform(2, max(14, 0.2 * abs((colour - ground) @ _LUMA)))
-        painted = painted + grain * weathering.mottle(rng, window.shape, height)
-    sheet = weathering.worn(rng, block.ink) if height > 16 else block.ink
     if on_sign and rng.random() < 0.3:
-        sheet = sheet.copy()
-        cv2.rectangle(sheet, (3, 3), (sheet.shape[1] - 4, sheet.shape[0] - 4), 255, 2)
+        grain = rng.uniform(2, max(14, 0.25 * abs((colour - ground) @ _LUMA)))
+        painted = painted + grain * weathering.pattern(rng, window.shape, height)
+    sheet = weathering.worn(rng, block.ink) if height > 16 else block.ink
+    if rng.random() < (0.42 if on_sign else 0.12):
+        paint_of_frame = colour if rng.random() < 0.5 else _legible_on(rng, ground, 40)
+        painted = painted + (paint_of_frame - painted) * view(_frame(rng, block.ink))
     if rng.random() < 0.15:
         reach = int(rng.integers(3, 8))
         anchor = (0, 0) if rng.random() < 0.5 else (-1, -1)  # a shadow, or an outline
@@ -148,6 +148,24 @@ def _apply(
         painted = cv2.GaussianBlur(painted, (0, 0), blurs[0], sigmaY=blurs[1])
     window[:] = np.clip(scene + (painted - scene) * panel, 0, 255)
     return view(block.ink)[:, :, 0]
+
+
+def _frame(rng: np.random.Generator, ink: np.ndarray) -> np.ndarray:
+    """The coverage of what is drawn close round text: a ring, a box, or rules along it."""
+    (rows, columns), frame = ink.shape, np.zeros_like(ink)
+    thickness, choice = int(rng.integers(2, 8)), rng.random()
+    if choice < 0.5:
+        centre = columns // 2, rows // 2
+        cv2.ellipse(frame, centre, np.subtract(centre, 2).tolist(), 0, 0, 360, 255, thickness)
+        if not (frame & ink).any():
+            return frame
+        frame[:] = 0
+    if choice < 0.75:
+        return cv2.rectangle(frame, (2, 2), (columns - 3, rows - 3), 255, thickness)
+    left, top, width, height = cv2.boundingRect(ink)
+    for y in (top + height + rng.integers(2, 8), top - thickness - 4)[: rng.integers(1, 3)]:
+        frame[max(y, 0) : max(y + thickness, 0), left : left + width] = 255
+    return frame
 
 
 def _colour(rng: np.random.Generator) -> np.ndarray:

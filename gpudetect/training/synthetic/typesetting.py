@@ -33,7 +33,7 @@ class _Placed(NamedTuple):
     """-1 for an ornament."""
 
 
-_STYLES = {"words": 0.45, "ideographs": 0.14, "code": 0.3, "label": 0.12, "lone": 0.12}
+_STYLES = {"words": 0.45, "ideographs": 0.14, "code": 0.3, "label": 0.2, "lone": 0.2}
 _LINES = {"words": (1, 1, 2, 2, 3, 4, 5), "code": (1, 2, 2, 3, 3, 4), "lone": (1,)}
 _SMALLEST = {"ideographs": 14, "lone": 20, "label": 10}
 

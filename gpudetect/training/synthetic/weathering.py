@@ -30,6 +30,12 @@ def worn(rng: np.random.Generator, ink: np.ndarray) -> np.ndarray:
     return ink
 
 
+def pattern(rng: np.random.Generator, shape: tuple[int, ...], height: float) -> np.ndarray:
+    """(H, W, 1) a ground's variation, of about unit deviation: soft, or in sharp blotches."""
+    soft = mottle(rng, shape, height)
+    return soft if rng.random() < 0.5 else np.clip(4 * soft, -1.2, 1.2)
+
+
 def fading(rng: np.random.Generator, shape: tuple[int, ...], height: float) -> np.ndarray | float:
     """How much of the ink's colour is left, from place to place."""
     if rng.random() < 0.7:

@@ -36,7 +36,7 @@ def labels(rng: np.random.Generator, count: int) -> list[str]:
 
 def lone_character(rng: np.random.Generator) -> str:
     """A character that is text even by itself, as I and O are not."""
-    return _pick(rng, "ABCDEFGHKMNPRSWZ23456789")
+    return _pick(rng, "ABCDEFGHJKMNPRSUWYZae&1223344556677889")
 
 
 def ideographs(rng: np.random.Generator) -> str:

@@ -14,7 +14,6 @@ from gpudetect.fusion import UnsuitableError
 from gpudetect.table import Array, Table
 
 WARP = 32
-HALF_WINDOW = 6
 _CHAIN_SUMS = 8
 _OUTLINE_POINTS = 32
 
@@ -52,18 +51,18 @@ def stretched(
     return chains.assign(rect=by_row(device, "finish_ends", (size, 6), axis, ends))
 
 
-def windows(device: Device, strips: Any, cell: Array) -> Array:
+def windows(device: Device, strips: Any, cell: Array, half: int) -> Array:
     """See `Strips._windows`."""
     parts = strips.roots, strips._energy, strips._down, strips._along
     require_float32(*parts)
     rows, cells = len(cell), len(strips.roots)
-    if cells <= 2 * HALF_WINDOW:
+    if cells <= 2 * half:
         raise UnsuitableError
     widths = roots, down, along = [part.shape[1] for part in parts if part.ndim == 2]
     inputs = view(cell, rows), *map(device.cupy.ascontiguousarray, parts)
-    width = (2 * HALF_WINDOW + 1) * (roots + down) + 1 + 2 * along
-    out = device.cupy.empty((rows, width), np.float32)
-    device.launch("strip_windows", blocks_for(rows * WARP), *inputs, cells, *widths, rows, out)
+    width = (2 * half + 1) * (roots + down) + 1 + 2 * along
+    out, sizes = device.cupy.empty((rows, width), np.float32), (cells, half, *widths, rows)
+    device.launch("strip_windows", blocks_for(rows * WARP), *inputs, *sizes, out)
     return out
 
 
