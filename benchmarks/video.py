@@ -8,6 +8,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -98,17 +99,20 @@ def overlap(clip: Path, rounds: int) -> None:
             yield from (picture.pixels.rgb() for picture in Recording(container, origin).pictures())
 
     frames, real = list(islice(decoded(), 140)), Detector()
-    decoding, answer = rate(decoded, rounds), next(real.stream(clip))
-    detectors = {f"The detector, on {real.backend.name}": real}
-    for times in 0.5, 1, 2:
-        name = f"Simulated, {times} times as slow as decoding"
-        detectors[name] = OtherProcessor(times / decoding, answer)
-    rows = []
-    for name, detector in detectors.items():
-        alone = rate(lambda d=detector: d.batch(frames), rounds)
-        stream = rate(lambda d=detector: d.stream(clip), rounds)
-        share = stream / min(alone, decoding)
-        rows.append([name, f"{decoding:.0f}", f"{alone:.0f}", f"{stream:.0f}", f"{share:.0%}"])
+    answer, rows = next(real.stream(clip)), []
+    for times in None, 0.5, 1, 2:
+        measured = []
+        # The machine's speed drifts, so each round has its own yardsticks. Short rounds are noisy.
+        for _ in range(4 * rounds if times else rounds):
+            decoding = rate(decoded, 1)
+            detector = OtherProcessor(times / decoding, answer) if times else real
+            alone = rate(partial(detector.batch, frames), 1)
+            stream = rate(partial(detector.stream, clip), 1)
+            measured.append((decoding, alone, stream, stream / min(alone, decoding)))
+        *rates, share = np.median(measured, axis=0)
+        simulated = f"Simulated, {times} times as slow as decoding"
+        name = simulated if times else f"The detector, on {real.backend.name}"
+        rows.append([name, *(f"{each:.0f}" for each in rates), f"{share:.0%}"])
     header = "Detection", "Decoding alone", "Detection alone", "Stream", "Of the slower"
     print_table("Frames a second", header, rows)
 
