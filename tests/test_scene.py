@@ -157,6 +157,7 @@ def test_textures_are_not_text(detector, texture):
         ("fabrizio", "word", metrics.icdar2003, 0.56),
         ("scene", "word", metrics.deteval, 0.77),
         ("scene", "word", metrics.icdar2003, 0.70),
+        ("scene", "line", metrics.coverage, 0.90),
     ],
 )
 def test_accuracy_on_photographs(shared_data, model, level, metric, floor):
