@@ -162,10 +162,10 @@ class Detector:
             yield from assemble(tables, [views.popleft() for _ in range(count)])
 
 
-def check_roi(roi: Roi | None) -> None:
+def check_roi(roi: Roi | None, name: str = "roi") -> None:
     """Raise `ValueError` if this could be a part of no image."""
     if roi and (roi[0] >= roi[2] or roi[1] >= roi[3]):
-        raise ValueError(f"roi must be left, top, right and bottom, not {roi}")
+        raise ValueError(f"{name} must be left, top, right and bottom, not {roi}")
 
 
 def _cut(frame: Frame, roi: Roi | None) -> tuple[Frame, View]:

@@ -64,8 +64,10 @@ def detect(
     ] = inf,
 ) -> None:
     """Find the text in images, videos and live streams, and print or save its boxes."""
+    from gpudetect.detector import check_roi
     from gpudetect.video.stream import Stream
 
+    check_roi(roi, "--roi")
     output = None if output in (Path("-"), Path("/dev/stdout")) else output
     if tracks and os.path.realpath(tracks) == os.path.realpath(output or "/dev/stdout"):
         raise ValueError("--tracks and --output must be different files")

@@ -98,8 +98,8 @@ def train(
     recipe.letters()
     recipe.links()
     recipe.columns()
-    recipe.spaces()
     recipe.bearing()
+    recipe.spaces()
     if not tuned:
         recipe.validation(corpus(unseen, None, _VIEWS_OF_UNSEEN, fonts, seed, progress))
     recipe.parts()

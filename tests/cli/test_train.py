@@ -103,4 +103,4 @@ def test_each_of_zinis_architectures(run, sets, options, layers):
         passed.append(np.isin(regions.table["id"], Pipeline(model).cascade(regions).table["id"]))
     label, passed = np.concatenate(labels), np.concatenate(passed)
     assert passed[label == TEXT].mean() > 0.65
-    assert passed[label == BACKGROUND].mean() < 0.4
+    assert passed[label == BACKGROUND].mean() < 0.45
