@@ -21,6 +21,7 @@ from gpudetect.io.writers import Format, Result, write
 Ready = Callable[[np.ndarray], Callable[[], object]]
 """Does what a feature needs done first, and returns the work to time."""
 
+_MILLISECONDS_EACH = 600
 _METHODS = "tmms", "sauvola", "niblack"
 _COMMANDS = {
     **{f"detect --model {model}": "" for model in MODELS},
@@ -55,8 +56,11 @@ def in_python(scratch: Path) -> dict[str, Ready]:
 
 
 def timed(ready: Ready, image: np.ndarray) -> float:
-    """A feature's milliseconds on one picture."""
-    return milliseconds(lambda work: work(), [ready(image)], 3 if image.size < 3e7 else 1)
+    """A feature's milliseconds on one picture. Quick work is noisy, so it is repeated most."""
+    works = [ready(image)]
+    first = milliseconds(lambda work: work(), works, 1)
+    rounds = min(int(_MILLISECONDS_EACH / first), 25)
+    return milliseconds(lambda work: work(), works, rounds) if rounds > 1 else first
 
 
 def report(given: argparse.Namespace) -> None:
