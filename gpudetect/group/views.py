@@ -22,7 +22,7 @@ def viewed(regions: Regions, weight: Array, chain: Array, chains: Table) -> Tabl
     """
     ops, xp, table = regions.ops, regions.xp, regions.table
     views = 2 * len(regions.pyramid.planes.channels)
-    ballot = chain * views + _view_of(regions, table)
+    ballot = chain * views + view_of(regions, table)
     strength = weight * xp.sqrt(table["contrast"] / xp.maximum(table["area"], 1))
     votes = aggregate(ops, "sum", strength, ballot, table.count, chains.capacity * views)
     source = best_by(ops, votes[ballot], chain, table.count, chains.capacity)
@@ -37,16 +37,17 @@ def unseen(regions: Regions, chain: Array, chains: Table) -> Array:
     ops, xp, table, axis = regions.ops, regions.xp, regions.table, chains["rect"][chain]
     along = geometry.offsets(table["segment"], axis)[0] / axis[:, HEIGHT]
     outward = xp.stack([-along, along], axis=1)
-    shown = xp.where(_view_of(regions, table) == _view_of(regions, chains)[chain], chain, -1)
+    shown = xp.where(view_of(regions, table) == view_of(regions, chains)[chain], chain, -1)
     beyond = outward - aggregate(ops, "max", outward, shown, table.count, chains.capacity)[chain]
     return beyond.max(axis=1) > _SLACK
 
 
 def shared(regions: Regions, chains: Table, pairs: Table) -> Array:
     """The pairs of `viewed` chains of which each shows in the other's best view."""
-    votes, best, a, b = chains["votes"], _view_of(regions, chains), pairs["a"], pairs["b"]
+    votes, best, a, b = chains["votes"], view_of(regions, chains), pairs["a"], pairs["b"]
     return regions.xp.minimum(votes[a, best[b]], votes[b, best[a]]) > _FAINTEST
 
 
-def _view_of(regions: Regions, table: Table) -> Array:
+def view_of(regions: Regions, table: Table) -> Array:
+    """The number of each row's view. A channel's two views differ in the lowest bit."""
     return 2 * regions.pyramid.facts["channel"][table["plane"]] + (table["polarity"] == DARK)

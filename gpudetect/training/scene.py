@@ -135,10 +135,8 @@ class Recipe:
     def columns(self) -> None:
         """The models that find the words of a strip."""
         if "text.scanner" not in self.model.classifiers:
-            work, some = (
-                partial(examples.slices, self._lenient),
-                self.pictures[:_PICTURES_FOR_COLUMNS],
-            )
+            work = partial(examples.slices, self._lenient)
+            some = self.pictures[:_PICTURES_FOR_COLUMNS]
             found = gather("describing for text.scanner", work, some, self.seed, self.progress)
             self._fit({"text.scanner": (found["x"], found["y"])})
         found = self._gather("text", partial(examples.columns, self._lenient))

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gpudetect import geometry
-from gpudetect.backend.protocol import DARK
 from gpudetect.describe.regions import Regions
 from gpudetect.geometry import COS, HEIGHT, LENGTH, SIN
 from gpudetect.group.strips import COLUMNS_A_HEIGHT
+from gpudetect.group.views import view_of
 from gpudetect.group.words import SIGHT, SLOPE_GAIN
 from gpudetect.training.labels import BACKGROUND, TEXT, UNKNOWN, shares
 from gpudetect.training.truth import IGNORE, LOOSE, WORD, Truth, all_offsets, rects_of
@@ -49,7 +49,7 @@ def regions_in(regions: Regions, truth: Truth) -> Judged:
     fits &= (truth.kind != LOOSE) | (along < 0.45 * height)
 
     # Each channel has its own polarity: that with the more area among the regions that fit.
-    view = 2 * regions.pyramid.facts["channel"][table["plane"]] + (table["polarity"] == DARK)
+    view = view_of(regions, table)
     votes = np.zeros((2 * len(regions.pyramid.planes.channels), len(boxes)))
     np.add.at(votes, view, fits * along * across * across)
     own, other = votes[view], votes[view ^ 1]
