@@ -21,10 +21,14 @@ PARTING_SECONDS = 1.0
 _MOST_THREADS = 8
 
 
+def core_count() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def thread_count() -> int:
     """How many images are worth working on at once."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(max(cores or 1, 2), _MOST_THREADS)
+    return min(max(core_count(), 2), _MOST_THREADS)
 
 
 def ordered_map(work: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:

@@ -7,6 +7,16 @@ from gpudetect.backend import BackendError, choose
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Some tests log file names that are not UTF-8, which xdist cannot send between processes."""
+    report = yield
+    report.sections = [
+        (title, text.encode(errors="replace").decode()) for title, text in report.sections
+    ]
+    return report
+
+
 def open_backend(name):
     if name == "emulated":
         from tests.emulator import emulated_backend

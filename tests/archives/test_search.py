@@ -5,7 +5,6 @@ import sys
 import threading
 from pathlib import Path
 
-import numba
 import numpy as np
 import pytest
 from PIL import Image
@@ -16,6 +15,7 @@ from gpudetect.archives.search import Search
 from gpudetect.archives.storage import Storage
 from gpudetect.archives.worker import Kit
 from gpudetect.backend.cpu import threads
+from gpudetect.backend.cpu.loops import Loop
 from gpudetect.demo import sample
 from tests.archives.helpers import detected, picture, pictures, write
 
@@ -64,8 +64,8 @@ def test_cuda_gives_the_boxes_of_the_cpu(cuda_backend):
 def test_new_sizes_compile_nothing():
     def compiled():
         modules = [m for name, m in sys.modules.items() if name.startswith("gpudetect.backend")]
-        loops = [v for m in modules for v in vars(m).values() if numba.extending.is_jitted(v)]
-        return sum(len(loop.signatures) for loop in loops)
+        loops = [v for m in modules for v in vars(m).values() if isinstance(v, Loop)]
+        return sum(len(loop.forms) for loop in loops)
 
     street, kit = Image.fromarray(sample()[0]), kit_on("numpy")
     for folder, sizes in {"one": [(960, 600)], "many": [(1, 1), (31, 700), (333, 211)]}.items():
@@ -78,7 +78,7 @@ def test_new_sizes_compile_nothing():
 
 
 def test_a_task_keeps_to_one_core(monkeypatch):
-    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 4)
+    monkeypatch.setattr(threads, "_allowed", lambda: 4)
     monkeypatch.setattr(threads, "_pool", None)
     Path("photos").mkdir()
     Image.fromarray(sample()[0]).save("photos/street.bmp")

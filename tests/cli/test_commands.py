@@ -114,5 +114,5 @@ finally:
     line = [sys.executable, "-c", code, "detect", "sign.png"]
     done = subprocess.run(line, capture_output=True, text=True, check=True)
     assert json.loads(done.stdout)["detections"]
-    heavy = {"av", "dask", "scipy.linalg", "sklearn", "numba.np.linalg", "gpudetect.cli.train"}
+    heavy = {"av", "dask", "cv2", "numba", "scipy", "sklearn", "gpudetect.cli.train"}
     assert not heavy & set(done.stderr.split())

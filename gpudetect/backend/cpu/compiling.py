@@ -1,46 +1,66 @@
-"""Loops that Numba compiles on first use, and keeps on disk."""
+"""From a loop's Python to its machine code. Only this imports Numba."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any, TypeVar, cast
+from functools import cache
+from types import FunctionType
+from typing import Any
 
+import llvmlite.binding as llvm
 import numba
-from numba.core.caching import FunctionCache
-from numba.core.runtime.nrt import rtsys
+import numpy as np
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from gpudetect.backend.cpu import machine_code
+from gpudetect.backend.cpu.loops import Kind, Loop
 
-
-def compiled(function: Function) -> Function:
-    """Compile on first use, keep the code on disk, and run it without the interpreter's lock."""
-    loop = numba.njit(nogil=True, error_model="numpy")(function)
-    with suppress(RuntimeError):  # No folder is writable, so every process compiles for itself.
-        loop._cache = _QuickCache(function)  # type: ignore[attr-defined]
-    return cast("Function", loop)
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cpython_wrapper": True}
+_NUMBERS: dict[Kind, Any] = {int: numba.int64, float: numba.float64}
+_DATA = object.__basicsize__ // np.dtype(np.intp).itemsize
+_SHAPE = _DATA + 2
+"""Where NumPy's ``PyArrayObject`` points to its data and its shape, in words."""
 
 
-class _QuickCache(FunctionCache):
-    """Numba's cache, but loading does not start the compiler.
+def compile_loop(loop: Loop, kinds: tuple[Kind, ...]) -> tuple[bytes, bool]:
+    """An object file, and whether it would also run in a process without Numba.
 
-    That imports all that Numba can compile, and SciPy, which takes longer than the rest of our
-    start-up. Finished code needs only the allocator.
+    Its `machine_code.ENTRY` takes numbers by value, and arrays as Python objects.
     """
+    names = [f"a{index}" for index in range(len(kinds))]
+    source = f"lambda {', '.join(names)}: loop({', '.join(map(_unpacked, names, kinds))})"
+    entry = eval(source, {"loop": _jitted(loop), "numba": numba, "np": np})
+    words = numba.types.CPointer(numba.types.voidptr)
+    signature = numba.void(*(_NUMBERS.get(kind, words) for kind in kinds))
+    function = numba.cfunc(signature)(entry)
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
-        return super().load_overload(sig, _Unrefreshed(target_context))
+    module = llvm.parse_assembly(function.inspect_llvm())
+    for part in module.functions:
+        if part.name == function.native_name:
+            part.name = machine_code.ENTRY
+        elif not part.is_declaration:
+            part.linkage = "internal"
+    # LLVM can now see that nothing raises, and drop the calls to Numba that would report it.
+    passes, target = llvm.create_new_module_pass_manager(), machine_code.target()
+    passes.add_ipsccp_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_global_dead_code_eliminate_pass()
+    passes.run(module, llvm.create_pass_builder(target, llvm.create_pipeline_tuning_options()))
+    needed = [part.name for part in module.functions if part.is_declaration]
+    return target.emit_object(module), all(name.startswith("llvm.") for name in needed)
 
 
-class _Unrefreshed:
-    """A target context whose `refresh` does nothing."""
+def _unpacked(name: str, kind: Kind) -> str:
+    if not isinstance(kind, tuple):
+        return name
+    dtype, dimensions = kind
+    shape = f"numba.carray({name}[{_SHAPE}], {dimensions}, np.intp)"
+    sides = "".join(f"{shape}[{axis}], " for axis in range(dimensions))
+    return f"numba.carray({name}[{_DATA}], ({sides}), np.{str(dtype).replace('bool', 'bool_')})"
 
-    def __init__(self, context: Any) -> None:
-        self._context = context
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._context, name)
-
-    def refresh(self) -> None:
-        """Numba refreshes the context itself before it compiles anything."""
+@cache
+def _jitted(loop: Loop) -> Any:
+    """Numba's form of a loop, which calls Numba's forms of other loops."""
+    code, scope = loop.function.__code__, loop.function.__globals__
+    called = {n: _jitted(scope[n]) for n in code.co_names if isinstance(scope.get(n), Loop)}
+    function = FunctionType(code, scope | called)
+    return numba.njit(function, **_OPTIONS)

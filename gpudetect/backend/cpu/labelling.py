@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from gpudetect.backend.cpu import shapes
-from gpudetect.backend.cpu.compiling import compiled
+from gpudetect.backend.cpu.loops import compiled
 from gpudetect.backend.cpu.rows import OFFSET, rows_of
 from gpudetect.backend.cpu.runs import CONTRAST, JOINS, KIND, START, STOP, STRONGS, connect
 from gpudetect.backend.cpu.tables import host_table
-from gpudetect.backend.cpu.threads import even_cuts, spread, weighted_cuts
+from gpudetect.backend.cpu.threads import Scratch, even_cuts, spread, weighted_cuts
 from gpudetect.backend.protocol import BRIGHT, DARK, REGION_COLUMNS
 from gpudetect.planes import Planes
 
@@ -28,7 +30,7 @@ class RunSegmentation:
         tops = np.append(self._rows.first, len(self._rows.table))
         cuts = weighted_cuts(np.diff(self._first[tops]), _RUNS_PER_THREAD)
         runs, before = (tops, self._runs, self._first, self._owner), np.zeros_like(tops)
-        spread(_number, cuts, *runs, before[1:])
+        spread(_number, cuts, *runs, np.zeros(len(self._runs), bool), before[1:])
         np.cumsum(before, out=before)
         measured = np.zeros((before[-1], len(REGION_COLUMNS)), np.int64)
         spread(_measure, cuts, *runs, before, measured)
@@ -58,32 +60,34 @@ class RunSegmentation:
         out = np.zeros((len(region), points, 2), np.float32)
         lengths = np.zeros(len(region), np.int64)
         cuts = even_cuts(int(count[0]), _REGIONS_PER_THREAD)
-        spread(shapes.outline, cuts, *self._shapes(region), out, lengths)
+        *painted, canvas = self._shapes(region)
+        steps = Scratch(4 * canvas.shape, np.uint8)
+        spread(shapes.outline, cuts, *painted, canvas, steps, out, lengths)
         return out, lengths
 
-    def _shapes(self, region: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _shapes(self, region: np.ndarray) -> tuple[Any, ...]:
         """The arguments from which `shapes` paints these regions."""
         x0, y0, x1, y1, plane = (self.regions[n][region] for n in ("x0", "y0", "x1", "y1", "plane"))
         boxes = np.column_stack([region, self._rows.first[plane] + y0, x0, y0, x1 - x0, y1 - y0])
-        return boxes, self._runs, self._first, self._owner
+        canvas = Scratch(int(((x1 - x0 + 2) * (y1 - y0 + 2)).max(initial=0)), np.uint8)
+        return boxes, self._runs, self._first, self._owner, canvas
 
 
 @compiled
 def _number(
     start: int, stop: int, tops: np.ndarray, runs: np.ndarray, first: np.ndarray,
-    parent: np.ndarray, counts: np.ndarray,
+    parent: np.ndarray, strong: np.ndarray, counts: np.ndarray,
 ) -> None:  # fmt: skip
     """Replace each run's parent with its region's number in its plane, or -1 if none is strong."""
     for plane in range(start, stop):
         begin, end = np.uint32(first[tops[plane]]), np.uint32(first[tops[plane + 1]])
-        strong = np.zeros(end - begin, np.bool_)
         for run in range(begin, end):
             root = np.uint32(parent[np.uint32(parent[run])])
             parent[run] = root
-            strong[np.uint32(root - begin)] |= runs[run, STRONGS] > 0
+            strong[root] |= runs[run, STRONGS] > 0
         regions = 0
         for run in range(begin, end):
-            root, founds = np.uint32(parent[run]), strong[np.uint32(run - begin)]
+            root, founds = np.uint32(parent[run]), strong[run]
             parent[run] = regions if founds else -1
             parent[run] = parent[root]
             regions += founds

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from gpudetect.backend.cpu.compiling import compiled
+from gpudetect.backend.cpu.loops import compiled
 from gpudetect.backend.cpu.rows import HEIGHT, OFFSET, PITCH, WIDTH, Y, rows_of
 from gpudetect.backend.cpu.runs import START, STOP, connect, flatten
 from gpudetect.backend.protocol import BRIGHT, CLASS_BITS, DARK, FLAT, MIDDLE
@@ -16,20 +16,19 @@ def merge_flat(classes: np.ndarray, planes: Planes, max_area: int) -> None:
     rows = rows_of(planes)
     runs = connect(classes, rows, FLAT, FLAT)
     flatten(runs.parent)
-    _merge(rows.table, classes, max_area, *runs)
+    area, bounding = np.zeros(len(runs.parent), np.int64), np.zeros(len(runs.parent), np.uint8)
+    _merge(rows.table, classes, max_area, *runs, area, bounding)
 
 
 @compiled
 def _merge(
     rows: np.ndarray, classes: np.ndarray, max_area: int,
-    table: np.ndarray, first: np.ndarray, root: np.ndarray,
+    table: np.ndarray, first: np.ndarray, root: np.ndarray, area: np.ndarray, bounding: np.ndarray,
 ) -> None:  # fmt: skip
-    area = np.zeros(len(root), np.int64)
     for run in range(len(root)):
         area[root[run]] += table[run, STOP] - table[run, START]
 
     # FLAT is 0 and MIDDLE is DARK | BRIGHT, so the OR of the neighbours says whether they agree.
-    bounding = np.zeros(len(root), np.uint8)
     for row in range(len(rows)):
         offset, pitch, y = rows[row, OFFSET], rows[row, PITCH], rows[row, Y]
         for run in range(first[row], first[row + 1]):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from gpudetect.backend.cpu.compiling import compiled
+from gpudetect.backend.cpu.loops import compiled
 from gpudetect.backend.cpu.rows import HEIGHT, OFFSET, PITCH, WIDTH, Y, rows_of
-from gpudetect.backend.cpu.threads import spread
+from gpudetect.backend.cpu.threads import Scratch, spread
 from gpudetect.backend.protocol import BRIGHT, DARK, FLAT, STRONG
 from gpudetect.planes import Planes
 
@@ -16,7 +16,9 @@ def niblack(
 ) -> np.ndarray:
     """See `Primitives.niblack`."""
     classes, rows = np.empty(planes.size, np.uint8), rows_of(planes)
-    spread(_niblack_rows, rows.cuts, rows.table, pixels, window, *k, strong, classes)
+    room = rows.widest + window
+    scratch = Scratch(room, np.uint32), Scratch((2, room), np.int32), Scratch((2, room), np.int64)
+    spread(_niblack_rows, rows.cuts, rows.table, pixels, window, *k, strong, classes, *scratch)
     return classes
 
 
@@ -31,17 +33,19 @@ def _mirrored(at: int, size: int) -> int:
 def _niblack_rows(
     start: int, stop: int, rows: np.ndarray, pixels: np.ndarray, window: int,
     numerator: int, denominator: int, strong: int, classes: np.ndarray,
+    columns: np.ndarray, tall: np.ndarray, running: np.ndarray,
 ) -> None:  # fmt: skip
+    tall_sums, tall_squares, sums, squares = tall[0], tall[1], running[0], running[1]
+    sums[0], squares[0] = 0, 0
     while start < stop:  # once for each plane
         pitch, width, height = rows[start, PITCH], rows[start, WIDTH], rows[start, HEIGHT]
         first, radius = rows[start, Y], window // 2
         end = min(height, first + stop - start)
         top = rows[start, OFFSET] - first * pitch
-        column = np.empty(width + 2 * radius, np.uint32)
+        column = columns[: width + 2 * radius]
         for x in range(len(column)):
             column[x] = _mirrored(x - radius, width)
-        tall_sums, tall_squares = np.zeros(width, np.int32), np.zeros(width, np.int32)
-        sums, squares = np.zeros(len(column) + 1, np.int64), np.zeros(len(column) + 1, np.int64)
+            tall_sums[x], tall_squares[x] = 0, 0
         for y in range(first - 2 * radius, end):
             entering = pixels[top + _mirrored(y + radius, height) * pitch :]
             leaving = pixels[top + _mirrored(y - radius - 1, height) * pitch :]

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
+from functools import cache
+
 import numpy as np
 
-from gpudetect.backend.cpu.compiling import compiled
+from gpudetect.backend.cpu.loops import compiled
 from gpudetect.backend.cpu.rows import HEIGHT, OFFSET, PITCH, WIDTH
-from gpudetect.backend.cpu.threads import even_cuts, spread
+from gpudetect.backend.cpu.threads import Scratch, even_cuts, spread
 from gpudetect.backend.protocol import FIXED_BITS
 from gpudetect.planes import Planes
 
@@ -26,7 +29,11 @@ def sample(
     out = np.zeros((len(plane), *shape), np.uint8)
     cuts = even_cuts(int(count[0]), _SAMPLES_PER_THREAD // (shape[0] * shape[1]))
     layout = planes.as_array()[plane[: int(count[0])]]
-    spread(_sample, cuts, pixels, layout, affine.copy(), invert.copy(), out)
+    flat = out.reshape(len(out), shape[0] * shape[1])
+    scratch = [
+        Scratch(n, kind) for n in (flat.shape[1], shape[1]) for kind in (np.uint32, np.uint16)
+    ]
+    spread(_sample, cuts, pixels, layout, affine.copy(), invert.copy(), *shape, flat, *scratch)
     return out
 
 
@@ -37,25 +44,36 @@ def hog(
     rows, height, width = patches.shape
     out = np.zeros((rows, (height - 2) // cell, (width - 2) // cell, bins), np.float32)
     cuts = even_cuts(int(count[0]), _SAMPLES_PER_THREAD // (height * width))
-    spread(_hog, cuts, np.ascontiguousarray(patches), cell, votes.reshape(-1), out)
+    flat = np.ascontiguousarray(patches).reshape(rows, height * width)
+    home, slots = _homes(height, width, cell) * np.uint32(bins), math.prod(out.shape[1:])
+    scratch = Scratch(len(home), np.uint32), Scratch(slots + bins, np.uint64)
+    histograms = out.reshape(rows, slots)
+    spread(_hog, cuts, flat, width, home, votes.reshape(-1), bins, histograms, *scratch)
     return out
+
+
+@cache
+def _homes(height: int, width: int, cell: int) -> np.ndarray:
+    """Each pixel's cell, from the first inner pixel to the last. The border has a spare cell."""
+    down, across = (height - 2) // cell, (width - 2) // cell
+    y, x = np.divmod(np.arange(max((height - 2) * width - 2, 0)), width)
+    y, x = y // cell, x // cell
+    return np.where((y < down) & (x < across), y * across + x, down * across).astype(np.uint32)
 
 
 @compiled
 def _sample(
     start: int, stop: int, pixels: np.ndarray, layout: np.ndarray, affine: np.ndarray,
-    invert: np.ndarray, out: np.ndarray,
+    invert: np.ndarray, rows: int, columns: int, flat: np.ndarray,
+    corners: np.ndarray, weights: np.ndarray, lefts: np.ndarray, shares: np.ndarray,
 ) -> None:  # fmt: skip
     # Fetching is scalar work. It leaves the four pixels in one word, so that blending vectorises.
-    u32, u64, (_, rows, columns) = np.uint32, np.uint64, out.shape
-    corners, weights = np.empty(rows * columns, np.uint32), np.empty(rows * columns, np.uint16)
-    lefts, shares = np.empty(columns, np.uint32), np.empty(columns, np.uint16)
-    flat = out.reshape(len(out), rows * columns)
+    u32, u64 = np.uint32, np.uint64
     for row in range(start, stop):
         offset, pitch = layout[row, OFFSET], layout[row, PITCH]
         right = (layout[row, WIDTH] - 1) << FIXED_BITS
         bottom = (layout[row, HEIGHT] - 1) << FIXED_BITS
-        x0, xu, xv, y0, yu, yv = affine[row]
+        x0, xu, xv, y0, yu, yv = six(affine[row])
         # Past an edge the weight is 0, so any pixel will do there, unless the buffer ends.
         last = offset + pitch * layout[row, HEIGHT] + pitch + 1 >= len(pixels)
         upright = xv == 0 and yu == 0 and not last
@@ -98,6 +116,12 @@ def _sample(
 
 
 @compiled
+def six(row: np.ndarray) -> tuple[int, int, int, int, int, int]:
+    """The items of an affine map. Plain unpacking could raise."""
+    return row[0], row[1], row[2], row[3], row[4], row[5]
+
+
+@compiled
 def _four(pixels: np.ndarray, at: np.uint64, across: np.uint64, down: np.uint64) -> np.uint32:
     """A pixel, the one after it, and the two under those, from the lowest byte up."""
     u32 = np.uint32
@@ -108,38 +132,27 @@ def _four(pixels: np.ndarray, at: np.uint64, across: np.uint64, down: np.uint64)
 
 @compiled
 def _hog(
-    start: int, stop: int, patches: np.ndarray, cell: int, votes: np.ndarray, out: np.ndarray
-) -> None:
+    start: int, stop: int, patches: np.ndarray, width: int, home: np.ndarray, votes: np.ndarray,
+    bins: int, out: np.ndarray, keys: np.ndarray, sums: np.ndarray,
+) -> None:  # fmt: skip
+    # A word of `sums` has the votes for a bin in its lower half, and for the next in its upper.
     u32, u64 = np.uint32, np.uint64
-    (_, down, across, bins), (_, height, width) = out.shape, patches.shape
-    flat = patches.reshape(len(patches), height * width)
-    # Pixels are taken in one sweep, the border's too, whose votes go to a spare cell. A word
-    # holds the votes for a bin in its lower half, and those for the next bin in its upper half.
-    size = max((height - 2) * width - 2, 0)
-    sums = np.empty((down * across + 1) * bins, np.uint64)
-    home, keys = np.empty(size, np.uint32), np.empty(size, np.uint32)
-    for index in range(size):
-        y, x = index // width // cell, index % width // cell
-        home[index] = (y * across + x if y < down and x < across else down * across) * bins
     for row in range(start, stop):
-        patch = flat[row]
-        above, left, right, below = (
-            patch[1:],
-            patch[width:],
-            patch[width + 2 :],
-            patch[2 * width + 1 :],
-        )
-        for index in range(size):
+        patch, histograms = patches[row], out[row]
+        above, below = patch[1:], patch[2 * width + 1 :]
+        left, right = patch[width:], patch[width + 2 :]
+        for index in range(len(home)):
             gx = np.int32(np.int32(right[index]) - np.int32(left[index]))
             gy = np.int32(np.int32(below[index]) - np.int32(above[index]))
             keys[index] = gy * 511 + gx + 255 * 512
-        sums[:] = 0
-        for index in range(size):
+        for slot in range(len(sums)):
+            sums[slot] = 0
+        for index in range(len(home)):
             vote = u64(votes[keys[index]])
             at = u32(home[index] + (vote & u64(15)))
             sums[at] += ((vote >> u64(4)) & u64(0x3FFF)) | (vote >> u64(18)) << u64(32)
-        histograms = out[row].reshape(down * across * bins)
-        for first in range(0, len(histograms), bins):
+        for cell in range(len(histograms) // bins):
+            first = cell * bins
             passed = sums[u32(first + bins - 1)] >> u64(32)
             for slot in range(u32(first), u32(first + bins)):
                 histograms[slot] = np.int64((sums[slot] & u64(0xFFFFFFFF)) + passed)

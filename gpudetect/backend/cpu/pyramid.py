@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
-from gpudetect.backend.cpu.compiling import compiled
+from gpudetect.backend.cpu.loops import compiled
 from gpudetect.backend.cpu.rows import PIXELS_PER_THREAD
-from gpudetect.backend.cpu.threads import even_cuts, spread
+from gpudetect.backend.cpu.threads import Scratch, even_cuts, spread
 from gpudetect.planes import Frame, Planes
 from gpudetect.table import Array
+
+_HALVED_PER_THREAD = 1_000_000
 
 
 def pyramid(frames: Sequence[Frame], planes: Planes) -> np.ndarray:
@@ -20,10 +21,11 @@ def pyramid(frames: Sequence[Frame], planes: Planes) -> np.ndarray:
     sources = [_on_host(frame.pixels) for frame in frames]
     for index, plane in enumerate(planes.planes):
         channel = planes.channels[plane.channel]
+        target = pixels[plane.offset :], plane.pitch, plane.width
         if plane.level > channel.first_level:
-            larger = planes.view(pixels, index - 1)[: 2 * plane.height, : 2 * plane.width]
-            size = plane.width, plane.height
-            cv2.resize(larger, size, planes.view(pixels, index), interpolation=cv2.INTER_AREA)
+            larger = planes.planes[index - 1]
+            cuts = even_cuts(plane.height, _HALVED_PER_THREAD // plane.width)
+            spread(_halve, cuts, pixels[larger.offset :], larger.pitch, *target)
             continue
         frame, source = frames[plane.frame], sources[plane.frame]
         weights = channel.weights[::-1] if frame.bgr else channel.weights
@@ -33,16 +35,33 @@ def pyramid(frames: Sequence[Frame], planes: Planes) -> np.ndarray:
                 continue
             source = np.repeat(source[:, :, None], 3, axis=2)
         source = source.reshape(len(source), -1)
-        source.flags.writeable = False  # so that one compiled form serves every caller
         cuts = even_cuts(plane.height, 2 * PIXELS_PER_THREAD // source.shape[1])
-        loop = _mix_blocks if plane.level else _mix
-        target = pixels[plane.offset :]
-        spread(loop, cuts, source, *weights, channel.offset, target, plane.pitch, plane.width)
+        if plane.level:
+            scratch = Scratch(6 * plane.width, np.int16), Scratch(2 * plane.width, np.int32)
+            spread(_mix_blocks, cuts, source, *weights, channel.offset, *target, *scratch)
+        else:
+            spread(_mix, cuts, source, *weights, channel.offset, *target)
     return pixels
 
 
 def _on_host(pixels: Array) -> np.ndarray:
     return pixels if isinstance(pixels, np.ndarray) else np.from_dlpack(pixels, device="cpu")
+
+
+@compiled
+def _halve(
+    start: int, stop: int, source: np.ndarray, step: int, target: np.ndarray, pitch: int, width: int
+) -> None:
+    u16 = np.uint16
+    for y in range(start, stop):
+        upper, lower, out = (
+            source[2 * y * step :],
+            source[(2 * y + 1) * step :],
+            target[y * pitch :],
+        )
+        for x in range(width):
+            total = u16(u16(upper[2 * x]) + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1] + 2)
+            out[x] = total >> u16(2)
 
 
 @compiled
@@ -61,11 +80,9 @@ def _mix(
 @compiled
 def _mix_blocks(
     start: int, stop: int, source: np.ndarray, a: int, b: int, c: int, offset: int,
-    target: np.ndarray, pitch: int, width: int,
+    target: np.ndarray, pitch: int, width: int, tall: np.ndarray, mixed: np.ndarray,
 ) -> None:  # fmt: skip
     i32 = np.int32
-    tall = np.empty(6 * width, np.int16)
-    mixed = np.empty(2 * width, np.int32)
     for y in range(start, stop):
         upper, lower, out = source[2 * y], source[2 * y + 1], target[y * pitch :]
         for x in range(6 * width):

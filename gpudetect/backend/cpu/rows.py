@@ -22,6 +22,7 @@ class Rows(NamedTuple):
     first: np.ndarray
     """(P,) the index of each plane's top row."""
     cuts: list[int]
+    widest: int
 
 
 @lru_cache(maxsize=8)
@@ -33,4 +34,5 @@ def rows_of(planes: Planes) -> Rows:
     first = np.cumsum(heights) - heights
     table = np.column_stack([layout[plane, :PLANE], plane, np.arange(len(plane)) - first[plane]])
     table[:, OFFSET] += table[:, Y] * table[:, PITCH]
-    return Rows(table, first, weighted_cuts(table[:, WIDTH], PIXELS_PER_THREAD))
+    cuts = weighted_cuts(table[:, WIDTH], PIXELS_PER_THREAD)
+    return Rows(table, first, cuts, int(layout[:, WIDTH].max()))

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpudetect.backend.cpu.compiling import compiled
+from gpudetect.backend.cpu.loops import compiled
 from gpudetect.backend.cpu.rows import OFFSET, WIDTH, Rows, Y
-from gpudetect.backend.cpu.threads import spread
+from gpudetect.backend.cpu.threads import Scratch, spread
 from gpudetect.backend.protocol import CLASS_BITS, CONTRAST_SHIFT, STRONG
 
 START, STOP, KIND, JOINS, STRONGS, CONTRAST = range(6)
@@ -35,7 +35,8 @@ def connect(classes: np.ndarray, rows: Rows, lowest: int, highest: int) -> Runs:
     spread(_count, rows.cuts, rows.table, classes, lowest, highest, first[1:])
     np.cumsum(first, out=first)
     runs = Runs(np.empty((first[-1], 6), np.int32), first, np.empty(first[-1], np.int32))
-    spread(_extract, rows.cuts, rows.table, classes, lowest, highest, _TALLY, *runs)
+    scratch = Scratch(rows.widest + 1, np.uint32), Scratch(rows.widest + 1, np.int64)
+    spread(_extract, rows.cuts, rows.table, classes, lowest, highest, _TALLY, *runs, *scratch)
     for seam in rows.cuts[1:-1]:
         if rows.table[seam, Y]:
             _join(seam, *runs)
@@ -83,11 +84,8 @@ def _count(
 def _extract(
     start: int, stop: int, rows: np.ndarray, classes: np.ndarray, lowest: int, highest: int,
     tally: np.ndarray, table: np.ndarray, first: np.ndarray, parent: np.ndarray,
+    edges: np.ndarray, sums: np.ndarray,
 ) -> None:  # fmt: skip
-    widest = 0
-    for row in range(start, stop):
-        widest = max(widest, rows[row, WIDTH])
-    edges, sums = np.empty(widest + 1, np.uint32), np.empty(widest + 1, np.int64)
     u64 = np.uint64
     for row in range(start, stop):
         if first[row] == first[row + 1]:

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from gpudetect.backend.cpu.compiling import compiled
+from gpudetect.backend.cpu.loops import compiled
+from gpudetect.backend.cpu.patches import six
 from gpudetect.backend.cpu.runs import START, STOP
 from gpudetect.backend.protocol import DIAGONAL_STEP, FIXED_BITS, STRAIGHT_STEP
 
@@ -18,10 +19,14 @@ _DY = np.array([0, 1, 1, 1, 0, -1, -1, -1])
 
 
 @compiled
-def _paint(box: np.ndarray, runs: np.ndarray, first: np.ndarray, owner: np.ndarray) -> np.ndarray:
-    """The region's mask, with an empty border of one pixel."""
+def _paint(
+    box: np.ndarray, runs: np.ndarray, first: np.ndarray, owner: np.ndarray, mask: np.ndarray
+) -> int:
+    """Put the region in ``mask``, with an empty border of one pixel. Returns a row's length."""
     region, top, x0, width, height = box[0], box[1], box[2], box[4], box[5]
-    mask = np.zeros((height + 2, width + 2), np.uint8)
+    pitch = width + 2
+    for at in range((height + 2) * pitch):
+        mask[at] = 0
     for y in range(height):
         run, end = first[top + y], first[top + y + 1]
         span = end - run
@@ -32,48 +37,49 @@ def _paint(box: np.ndarray, runs: np.ndarray, first: np.ndarray, owner: np.ndarr
         while run < end and runs[run, START] < x0 + width:
             if owner[run] == region:
                 for x in range(runs[run, START], runs[run, STOP]):
-                    mask[y + 1, x - x0 + 1] = 1
+                    mask[np.uint64((y + 1) * pitch + x - x0 + 1)] = 1
             run += 1
-    return mask
+    return pitch
 
 
 @compiled
 def sample(
     start: int, stop: int, boxes: np.ndarray, runs: np.ndarray, first: np.ndarray,
-    owner: np.ndarray, affine: np.ndarray, points: np.ndarray, out: np.ndarray,
+    owner: np.ndarray, mask: np.ndarray, affine: np.ndarray, points: np.ndarray, out: np.ndarray,
 ) -> None:  # fmt: skip
     """See `Segmentation.sample`."""
     for row in range(start, stop):
-        mask = _paint(boxes[row], runs, first, owner)
-        x0, xu, xv, y0, yu, yv = affine[row]
+        pitch = _paint(boxes[row], runs, first, owner, mask)
+        x0, xu, xv, y0, yu, yv = six(affine[row])
         x0 += _HALF - ((boxes[row, 2] - 1) << FIXED_BITS)
         y0 += _HALF - ((boxes[row, 3] - 1) << FIXED_BITS)
-        bottom, right = mask.shape[0] - 1, mask.shape[1] - 1
+        bottom, right = boxes[row, 5] + 1, pitch - 1
         for point in range(len(points)):
             u, v = points[point, 0], points[point, 1]
             x = (x0 + ((xu * u + xv * v) >> FIXED_BITS)) >> FIXED_BITS
             y = (y0 + ((yu * u + yv * v) >> FIXED_BITS)) >> FIXED_BITS
-            out[row, point] = mask[min(max(y, 0), bottom), min(max(x, 0), right)]
+            out[row, point] = mask[
+                np.uint64(min(max(y, 0), bottom) * pitch + min(max(x, 0), right))
+            ]
 
 
 @compiled
 def outline(
     start: int, stop: int, boxes: np.ndarray, runs: np.ndarray, first: np.ndarray,
-    owner: np.ndarray, out: np.ndarray, lengths: np.ndarray,
+    owner: np.ndarray, mask: np.ndarray, steps: np.ndarray, out: np.ndarray, lengths: np.ndarray,
 ) -> None:  # fmt: skip
     """See `Segmentation.outlines`."""
     points = out.shape[1]
     for row in range(start, stop):
-        mask = _paint(boxes[row], runs, first, owner)
+        pitch = _paint(boxes[row], runs, first, owner, mask)
         first_x = 1
-        while not mask[1, first_x]:
+        while not mask[pitch + first_x]:
             first_x += 1
-        steps = np.empty(4 * mask.size, np.uint8)
         taken, length = 0, 0
         x, y, direction = first_x, 1, 0
         while True:
             turns = 0
-            while turns < 8 and not mask[y + _DY[direction], x + _DX[direction]]:
+            while turns < 8 and not mask[(y + _DY[direction]) * pitch + x + _DX[direction]]:
                 direction = (direction + 1) & 7
                 turns += 1
             if turns == 8 or (taken and x == first_x and y == 1 and direction == steps[0]):

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from gpudetect.backend.cpu.compiling import compiled
+from gpudetect.backend.cpu.loops import compiled
 from gpudetect.backend.cpu.runs import flatten, unite
 from gpudetect.table import Table
 
@@ -51,10 +51,11 @@ def neighbours(boxes: np.ndarray, group: np.ndarray, count: np.ndarray, name: st
     order = np.argsort(starts, kind="stable")
     ends = np.searchsorted(starts[order], stops[order])
     sweep = order, ends, boxes[order, 1], boxes[order, 3]
-    pairs = np.empty((2, 16 * len(boxes)), np.int64)
-    if (found := _sweep(*sweep, pairs)) > pairs.shape[1]:
+    pairs, total = np.empty((2, 16 * len(boxes)), np.int64), np.zeros(1, np.int64)
+    _sweep(*sweep, pairs, total)
+    if (found := total[0]) > pairs.shape[1]:
         pairs = np.empty((2, found), np.int64)
-        _sweep(*sweep, pairs)
+        _sweep(*sweep, pairs, total)
     return host_table(a=pairs[0, :found], b=pairs[1, :found])
 
 
@@ -83,9 +84,10 @@ def reduce(
 
 @compiled
 def _sweep(
-    order: np.ndarray, ends: np.ndarray, low: np.ndarray, high: np.ndarray, pairs: np.ndarray
-) -> int:
-    """Count the overlapping pairs, and store those that fit."""
+    order: np.ndarray, ends: np.ndarray, low: np.ndarray, high: np.ndarray, pairs: np.ndarray,
+    total: np.ndarray,
+) -> None:  # fmt: skip
+    """Count the overlapping pairs in ``total``, and store those that fit."""
     found = 0
     for i in range(len(order)):
         for j in range(i + 1, ends[i]):
@@ -94,7 +96,7 @@ def _sweep(
                     pairs[0, found] = min(order[i], order[j])
                     pairs[1, found] = max(order[i], order[j])
                 found += 1
-    return found
+    total[0] = found
 
 
 @compiled

@@ -9,9 +9,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
+from typing import NamedTuple
 
-import numba
 import numpy as np
+
+from gpudetect.threads import core_count
 
 _ROWS_A_BLOCK = 256
 _ITEMS_A_BLOCK = 100_000
@@ -20,7 +22,13 @@ _alone = ContextVar("alone", default=False)
 
 def workers() -> int:
     """The cores that this process may use, or ``NUMBA_NUM_THREADS`` where that is set."""
-    return 1 if _alone.get() else int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    return 1 if _alone.get() else _allowed()
+
+
+@cache
+def _allowed() -> int:
+    asked = os.environ.get("NUMBA_NUM_THREADS", "").strip()
+    return (asked.isdecimal() and int(asked)) or core_count()
 
 
 @contextmanager
@@ -52,12 +60,22 @@ def weighted_cuts(weights: np.ndarray, grain: int) -> list[int]:
     return sorted({0, *inner.tolist(), len(weights)})
 
 
+class Scratch(NamedTuple):
+    """Stands, among the arguments of `spread`, for an uninitialised array of each part's own."""
+
+    shape: int | tuple[int, ...]
+    dtype: type
+
+
 def spread(loop: Callable[..., object], cuts: Sequence[int], *arguments: object) -> None:
     """Run ``loop(start, stop, *arguments)`` between the cuts, the last part on this thread."""
-    parts = list(pairwise(cuts))
-    pending = [_pool(os.getpid()).submit(loop, *part, *arguments) for part in parts[:-1]]
+    parts = [
+        (*part, *(np.empty(*given) if type(given) is Scratch else given for given in arguments))
+        for part in pairwise(cuts)
+    ]
+    pending = [_pool(os.getpid()).submit(loop, *part) for part in parts[:-1]]
     for part in parts[-1:]:
-        loop(*part, *arguments)
+        loop(*part)
     for future in pending:
         future.result()
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from gpudetect.backend.cpu.compiling import compiled
+from gpudetect.backend.cpu.loops import compiled
 from gpudetect.backend.cpu.rows import HEIGHT, OFFSET, PITCH, WIDTH, Y, rows_of
-from gpudetect.backend.cpu.threads import spread
+from gpudetect.backend.cpu.threads import Scratch, spread
 from gpudetect.backend.protocol import BRIGHT, DARK, FLAT, MIDDLE, STRONG, Toggle
 from gpudetect.planes import Planes
 
@@ -15,9 +15,10 @@ def toggle(pixels: np.ndarray, planes: Planes, toggle: Toggle) -> np.ndarray:
     """See `Primitives.toggle`."""
     classes = np.empty(planes.size, np.uint8)
     rows = rows_of(planes)
-    tones = np.empty(0, np.uint8) if toggle.tones is None else toggle.tones.copy()
+    tones = np.empty(0, np.uint8) if toggle.tones is None else toggle.tones
     settings = toggle.window // 2, *toggle.p, toggle.weak, toggle.strong, tones
-    spread(_toggle_rows, rows.cuts, rows.table, pixels, classes, *settings)
+    scratch = Scratch((5, rows.widest + toggle.window + 64), np.uint8)
+    spread(_toggle_rows, rows.cuts, rows.table, pixels, classes, *settings, scratch)
     return classes
 
 
@@ -25,11 +26,8 @@ def toggle(pixels: np.ndarray, planes: Planes, toggle: Toggle) -> np.ndarray:
 def _toggle_rows(
     start: int, stop: int, rows: np.ndarray, pixels: np.ndarray, classes: np.ndarray,
     radius: int, numerator: int, denominator: int, weak: int, strong: int, tones: np.ndarray,
+    scratch: np.ndarray,
 ) -> None:  # fmt: skip
-    widest = 0
-    for row in range(start, stop):
-        widest = max(widest, rows[row, WIDTH])
-    scratch = np.empty((5, widest + 2 * radius + 64), np.uint8)
     tall_low, tall_high = scratch[0], scratch[1]
     low, high, contrast = scratch[2], scratch[3], scratch[4]
     i16, u8 = np.int16, np.uint8
