@@ -18,13 +18,23 @@ def classify(
     described: dict[str, Array],
 ) -> Array:
     """(N,) decision values from a layer's descriptors (Fabrizio, figure 12)."""
-    parts = list(described.values())
-    if layer.late_fusion:
-        parts = [classifiers[f"{layer.name}.{n}"](ops, x)[:, None] for n, x in described.items()]
-    if layer.scan:
-        scanner, rows = classifiers[f"{layer.name}.scanner"], layer.descriptors["context"]["rows"]
-        parts.append(scanned(ops, scanner, described["context"], rows))
-    return classifiers[layer.name](ops, side_by_side(ops, parts))
+
+    def decide(*blocks: Array) -> Array:
+        parts, named = list(blocks), dict(zip(described, blocks, strict=True))
+        if layer.late_fusion:
+            parts = [classifiers[f"{layer.name}.{n}"](ops, x)[:, None] for n, x in named.items()]
+        if layer.scan:
+            scanner = classifiers[f"{layer.name}.scanner"]
+            rows = layer.descriptors["context"]["rows"]
+            parts.append(scanned(ops, scanner, named["context"], rows))
+        return classifiers[layer.name](ops, side_by_side(ops, parts))
+
+    return ops.by_rows(decide, *described.values())
+
+
+def on_parts(ops: Primitives, classifier: Classifier, parts: list[Array]) -> Array:
+    """A classifier's outputs for descriptors that are put `side_by_side` a block at a time."""
+    return ops.by_rows(lambda *blocks: classifier(ops, side_by_side(ops, list(blocks))), *parts)
 
 
 def side_by_side(ops: Primitives, parts: list[Array]) -> Array:

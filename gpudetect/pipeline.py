@@ -14,7 +14,7 @@ import numpy as np
 from gpudetect import filters, geometry, ink, pose
 from gpudetect.backend.protocol import Primitives
 from gpudetect.classifiers import probability
-from gpudetect.classify import classify, side_by_side
+from gpudetect.classify import classify, on_parts, side_by_side
 from gpudetect.describe import describe
 from gpudetect.describe.regions import Regions
 from gpudetect.group import characters
@@ -154,8 +154,8 @@ class Pipeline:
         )
         table = self._keep(ops, layer.name, table, score > layer.threshold)
         if layer.pose:
-            features = side_by_side(ops, [table[name] for name in described])
-            change = classifiers[f"{layer.name}.pose"](ops, features)
+            features = [table[name] for name in described]
+            change = on_parts(ops, classifiers[f"{layer.name}.pose"], features)
             table = table.assign(pose=pose.changed(ops.xp, pose.of(ops.xp, table), change))
         return regions.of(table.without(*(set(described) - set(layer.carry))))
 

@@ -114,7 +114,8 @@ class Primitives(Protocol):
     def in_parts(self, function: Callable[[Table], Table], table: Table, rows: int) -> Table:
         """``function(table)``, where that keeps some rows, and judges each by itself.
 
-        The CPU takes ``rows`` at a time, which bounds the memory that their features need.
+        Each of the CPU's cores takes at most ``rows`` at a time, which bounds the memory that their
+        features need.
         """
 
     def pyramid(self, frames: Sequence[Frame], planes: Planes) -> Array:

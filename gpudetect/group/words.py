@@ -23,7 +23,7 @@ from gpudetect.table import Array, Table
 SIGHT = 0.75
 """The farthest, in heights, that ``edges`` reports a word's end to be."""
 _MEASURES = "gaps", "edges", "bearing"
-_COLUMNS_AT_ONCE = 4096
+_COLUMNS_AT_ONCE = 384
 SLOPE_GAIN = 2.0
 """``edges`` reports the slope times this, so that it counts for as much as the sides do."""
 _TRUST_IN_SLOPES = 3.0

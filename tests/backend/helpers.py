@@ -16,9 +16,9 @@ quick = settings(
     suppress_health_check=[HealthCheck.too_slow],
 )
 rngs = st.integers(0, 2**32 - 1).map(np.random.default_rng)
-# Around the edges of a 16-pixel chunk and of a 128x32 tile.
+# Around the edges of a 16-pixel chunk, of a 64-bit mask and of a 128x32 tile.
 heights = st.sampled_from([1, 2, 3, 7, 31, 32, 33, 67])
-widths = st.sampled_from([1, 2, 5, 15, 16, 17, 47, 127, 128, 129, 150, 259])
+widths = st.sampled_from([1, 2, 5, 15, 16, 17, 47, 63, 64, 65, 127, 128, 129, 150, 259])
 batches = st.lists(st.tuples(heights, widths), min_size=1, max_size=3)
 
 

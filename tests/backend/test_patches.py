@@ -1,6 +1,7 @@
 """Patch sampling against SciPy, and HOG against a direct sum."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
@@ -12,10 +13,21 @@ from tests.backend.helpers import without_padding as real
 @quick
 @given(rngs, batches, st.integers(0, 12), st.sampled_from([(1, 1), (5, 9), (22, 22), (3, 300)]))
 def test_sample(backend, rng, shapes, rows, shape):
+    check_samples(backend, rng, shapes, rows, shape, 2**17)
+
+
+@pytest.mark.parametrize(
+    ("size", "step"), [((3, 40_000), 2**17), ((40_000, 2), 2**28), ((9, 9), 2**33)]
+)
+def test_positions_beyond_32_bits(backend, size, step):
+    check_samples(backend, np.random.default_rng(0), [size], 40, (5, 9), step)
+
+
+def check_samples(backend, rng, shapes, rows, shape, step):
     images = [rng.integers(0, 256, size, np.uint8) for size in shapes]
     pixels, planes = pack(images)
     plane, invert = rng.integers(0, len(images), rows), rng.random(rows) < 0.5
-    affine = rng.integers(-(2**17), 2**17, (rows, 6))
+    affine = rng.integers(-step, step, (rows, 6))
     affine[:, [3, 0]] = rng.uniform(-0.1, 1.1, (rows, 2)) * np.array(shapes)[plane] * 2**16
 
     def job(ops):

@@ -1,11 +1,14 @@
 """Labels, statistics, samples and outlines, against scikit-image and OpenCV."""
 
+from unittest.mock import patch
+
 import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from skimage import measure
 
+from gpudetect.backend.cpu import rows as cpu_rows
 from gpudetect.backend.protocol import (
     BRIGHT,
     DARK,
@@ -175,3 +178,15 @@ def test_outlines(backend, rng, shapes):
 def test_outline_of_a_spiral(backend):
     mask = spiral(45, 150)
     check_outlines(backend, [as_classes(mask)], np.array([0]), [mask], 500)
+
+
+@quick
+@given(rngs, batches)
+def test_labels_do_not_depend_on_where_threads_divide_the_rows(numpy_backend, rng, shapes):
+    def anywhere(weights, _grain):
+        return sorted({0, len(weights), *rng.integers(0, len(weights), 9).tolist()})
+
+    with patch.object(cpu_rows, "weighted_cuts", anywhere):
+        cpu_rows.rows_of.cache_clear()
+        check_labels(numpy_backend, [random_classes(rng, shape) for shape in shapes])
+    cpu_rows.rows_of.cache_clear()

@@ -12,7 +12,7 @@ from gpudetect.backend.cpu.rows import OFFSET, rows_of
 from gpudetect.backend.cpu.runs import CONTRAST, JOINS, KIND, START, STOP, STRONGS, connect
 from gpudetect.backend.cpu.tables import host_table
 from gpudetect.backend.cpu.threads import Scratch, even_cuts, spread, weighted_cuts
-from gpudetect.backend.protocol import BRIGHT, DARK, REGION_COLUMNS
+from gpudetect.backend.protocol import REGION_COLUMNS
 from gpudetect.planes import Planes
 
 _REGIONS_PER_THREAD = 64
@@ -25,7 +25,7 @@ class RunSegmentation:
     def __init__(self, classes: np.ndarray, planes: Planes) -> None:
         self._size = planes.size
         self._rows = rows_of(planes)
-        self._runs, self._first, self._owner = connect(classes, self._rows, DARK, BRIGHT)
+        self._runs, self._first, self._owner = connect(classes, self._rows)
         # No region leaves its plane, so the threads share out whole planes.
         tops = np.append(self._rows.first, len(self._rows.table))
         cuts = weighted_cuts(np.diff(self._first[tops]), _RUNS_PER_THREAD)

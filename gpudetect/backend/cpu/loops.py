@@ -4,6 +4,9 @@ Numba's import and its own cache take as long as all the rest of a small detecti
 becomes a C function that needs nothing of Numba's, and llvmlite links its stored machine code.
 That sets the rules for a loop: it allocates nothing, cannot raise, and is given numbers and
 C-contiguous arrays. One that Python calls returns nothing.
+
+Numba widens the results of operators to 64 bits, which leaves room for few in a vector. So hot
+loops take their numbers from narrow arrays, and call ufuncs, which keep their arguments' types.
 """
 
 from __future__ import annotations

@@ -7,14 +7,14 @@ import numpy as np
 from gpudetect.backend.cpu.loops import compiled
 from gpudetect.backend.cpu.rows import HEIGHT, OFFSET, PITCH, WIDTH, Y, rows_of
 from gpudetect.backend.cpu.runs import START, STOP, connect, flatten
-from gpudetect.backend.protocol import BRIGHT, CLASS_BITS, DARK, FLAT, MIDDLE
+from gpudetect.backend.protocol import BRIGHT, CLASS_BITS, DARK, MIDDLE
 from gpudetect.planes import Planes
 
 
 def merge_flat(classes: np.ndarray, planes: Planes, max_area: int) -> None:
     """See `Primitives.merge_flat`."""
     rows = rows_of(planes)
-    runs = connect(classes, rows, FLAT, FLAT)
+    runs = connect(classes, rows, flat=True)
     flatten(runs.parent)
     area, bounding = np.zeros(len(runs.parent), np.int64), np.zeros(len(runs.parent), np.uint8)
     _merge(rows.table, classes, max_area, *runs, area, bounding)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -26,15 +27,19 @@ def sample(
     count: np.ndarray,
 ) -> np.ndarray:
     """See `Primitives.sample`."""
-    out = np.zeros((len(plane), *shape), np.uint8)
-    cuts = even_cuts(int(count[0]), _SAMPLES_PER_THREAD // (shape[0] * shape[1]))
-    layout = planes.as_array()[plane[: int(count[0])]]
-    flat = out.reshape(len(out), shape[0] * shape[1])
-    scratch = [
-        Scratch(n, kind) for n in (flat.shape[1], shape[1]) for kind in (np.uint32, np.uint16)
-    ]
-    spread(_sample, cuts, pixels, layout, affine.copy(), invert.copy(), *shape, flat, *scratch)
-    return out
+    rows, size = int(count[0]), shape[0] * shape[1]
+    out = np.empty((len(plane), size), np.uint8)
+    out[rows:] = 0
+    layout, affine = planes.as_array(), affine[:rows]
+    # 32 bits, where they are enough, halve the work of placing the samples.
+    sides = (layout[:, [WIDTH, HEIGHT]] - 1) << FIXED_BITS
+    reach = np.abs(affine).reshape(-1, 3) @ (1, shape[1], shape[0])
+    kind = np.int32 if max(sides.max(), reach.max(initial=0)) < 2**31 else np.int64
+    maps = affine.astype(kind, "C"), sides.astype(kind, "C"), _places(shape, kind)
+    scratch = Scratch(size, kind), Scratch((4, size), np.uint16)
+    cuts = even_cuts(rows, _SAMPLES_PER_THREAD // size)
+    spread(_sample, cuts, pixels, layout, plane.copy(), invert.copy(), *maps, out, *scratch)
+    return out.reshape(len(plane), *shape)
 
 
 def hog(
@@ -42,7 +47,8 @@ def hog(
 ) -> np.ndarray:
     """See `Primitives.hog`."""
     rows, height, width = patches.shape
-    out = np.zeros((rows, (height - 2) // cell, (width - 2) // cell, bins), np.float32)
+    out = np.empty((rows, (height - 2) // cell, (width - 2) // cell, bins), np.float32)
+    out[int(count[0]) :] = 0
     cuts = even_cuts(int(count[0]), _SAMPLES_PER_THREAD // (height * width))
     flat = np.ascontiguousarray(patches).reshape(rows, height * width)
     home, slots = _homes(height, width, cell) * np.uint32(bins), math.prod(out.shape[1:])
@@ -61,73 +67,65 @@ def _homes(height: int, width: int, cell: int) -> np.ndarray:
     return np.where((y < down) & (x < across), y * across + x, down * across).astype(np.uint32)
 
 
+@cache
+def _places(shape: tuple[int, int], kind: type) -> np.ndarray:
+    """(2, samples): each sample's row and column."""
+    return np.indices(shape, kind).reshape(2, -1)
+
+
 @compiled
 def _sample(
-    start: int, stop: int, pixels: np.ndarray, layout: np.ndarray, affine: np.ndarray,
-    invert: np.ndarray, rows: int, columns: int, flat: np.ndarray,
-    corners: np.ndarray, weights: np.ndarray, lefts: np.ndarray, shares: np.ndarray,
+    start: int, stop: int, pixels: np.ndarray, planes: np.ndarray, plane: np.ndarray,
+    invert: np.ndarray, affine: np.ndarray, sides: np.ndarray, places: np.ndarray,
+    out: np.ndarray, offsets: np.ndarray, words: np.ndarray,
 ) -> None:  # fmt: skip
-    # Fetching is scalar work. It leaves the four pixels in one word, so that blending vectorises.
-    u32, u64 = np.uint32, np.uint64
+    # Only fetching is scalar work. Placing before it and blending after it are vector loops.
+    u16, u32, u64, size = np.uint16, np.uint32, np.uint64, out.shape[1]
+    across, down, uppers, lowers = words[0], words[1], words[2], words[3]
     for row in range(start, stop):
-        offset, pitch = layout[row, OFFSET], layout[row, PITCH]
-        right = (layout[row, WIDTH] - 1) << FIXED_BITS
-        bottom = (layout[row, HEIGHT] - 1) << FIXED_BITS
-        x0, xu, xv, y0, yu, yv = six(affine[row])
-        # Past an edge the weight is 0, so any pixel will do there, unless the buffer ends.
-        last = offset + pitch * layout[row, HEIGHT] + pitch + 1 >= len(pixels)
-        upright = xv == 0 and yu == 0 and not last
-        if upright:
-            for u in range(columns):
-                x = min(max(x0 + xu * u, 0), right)
-                lefts[u], shares[u] = x >> FIXED_BITS, (x >> 8) & 255
-        at = u64(0)
-        for v in range(rows):
-            if upright:
-                y = min(max(y0 + yv * v, 0), bottom)
-                line, share = u64(offset + (y >> FIXED_BITS) * pitch), y & 0xFF00
-                for u in range(columns):
-                    corners[at] = _four(pixels, line + lefts[u], u64(1), u64(pitch))
-                    weights[at] = share | shares[u]
-                    at += u64(1)
-                continue
-            x, y = x0 + xv * v, y0 + yv * v
-            end_x, end_y = x + xu * columns, y + yu * columns
-            if min(x, y, end_x, end_y) >= 0 and max(x, end_x) < right and max(y, end_y) < bottom:
-                for _ in range(columns):
-                    first = u64(offset + (y >> FIXED_BITS) * pitch + (x >> FIXED_BITS))
-                    corners[at] = _four(pixels, first, u64(1), u64(pitch))
-                    weights[at] = (y & 0xFF00) | ((x >> 8) & 255)
-                    x, y, at = x + xu, y + yu, at + u64(1)
-                continue
-            for _ in range(columns):
-                cx, cy = min(max(x, 0), right), min(max(y, 0), bottom)
-                first = u64(offset + (cy >> FIXED_BITS) * pitch + (cx >> FIXED_BITS))
-                corners[at] = _four(pixels, first, u64(cx < right), u64(pitch * (cy < bottom)))
-                weights[at] = (cy & 0xFF00) | ((cx >> 8) & 255)
-                x, y, at = x + xu, y + yu, at + u64(1)
+        layout, patch = planes[plane[row]], out[row]
+        _place(affine[row], sides[plane[row]], layout[PITCH], places, offsets, across, down)
 
-        patch, flip = flat[row], u32(255 if invert[row] else 0)
-        for index in range(rows * columns):
-            four, fx, fy = corners[index], u32(weights[index] & 255), u32(weights[index] >> 8)
-            both = u32(u32(four & 0xFF00FF) * u32(256 - fx) + u32((four >> 8) & 0xFF00FF) * fx)
-            total = u32(u32(both & 0xFFFF) * u32(256 - fy) + u32(both >> 16) * fy + 32768)
-            patch[index] = (total >> 16) ^ flip
+        upper = pixels[layout[OFFSET] :]
+        lower = upper[layout[PITCH] * (layout[HEIGHT] > 1) :]
+        for at in range(size):
+            first = u64(offsets[at])
+            uppers[at] = u16(upper[first]) | u16(upper[first + u64(1)]) << 8
+            lowers[at] = u16(lower[first]) | u16(lower[first + u64(1)]) << 8
+
+        flip = np.uint8(255 if invert[row] else 0)
+        for at in range(size):
+            fx, fy = across[at], down[at]
+            over = u16((uppers[at] & 255) * u16(256 - fx) + (uppers[at] >> 8) * fx)
+            under = u16((lowers[at] & 255) * u16(256 - fx) + (lowers[at] >> 8) * fx)
+            total = np.add(np.multiply(u32(over), u16(256 - fy)), np.multiply(u32(under), fy))
+            patch[at] = np.right_shift(np.add(total, u32(32768)), u32(16)) ^ flip
 
 
 @compiled
-def six(row: np.ndarray) -> tuple[int, int, int, int, int, int]:
-    """The items of an affine map. Plain unpacking could raise."""
-    return row[0], row[1], row[2], row[3], row[4], row[5]
+def _place(
+    affine: np.ndarray, sides: np.ndarray, pitch: int, places: np.ndarray,
+    offsets: np.ndarray, across: np.ndarray, down: np.ndarray,
+) -> None:  # fmt: skip
+    """Each sample's upper left pixel, and the shares of 256 that the next column and row have."""
+    kind, v, u = affine.dtype.type, places[0], places[1]
+    x0, xu, xv, y0, yu, yv = affine[0], affine[1], affine[2], affine[3], affine[4], affine[5]
+    right, bottom = sides[0], sides[1]
+    for at in range(len(offsets)):
+        left, across[at] = _split(kind(x0 + xu * u[at] + xv * v[at]), right)
+        top, down[at] = _split(kind(y0 + yu * u[at] + yv * v[at]), bottom)
+        offsets[at] = np.multiply(top, kind(pitch)) + left
 
 
 @compiled
-def _four(pixels: np.ndarray, at: np.uint64, across: np.uint64, down: np.uint64) -> np.uint32:
-    """A pixel, the one after it, and the two under those, from the lowest byte up."""
-    u32 = np.uint32
-    upper = u32(pixels[at]) | u32(pixels[at + across]) << 8
-    lower = u32(pixels[at + down]) | u32(pixels[at + down + across]) << 8
-    return u32(upper | lower << 16)
+def _split(position: Any, last: Any) -> tuple[Any, Any]:
+    """A pixel, and the share of the next. The last pixel is taken as all of the next."""
+    zero, bits = np.int8(0), np.int8(FIXED_BITS)
+    before_last = np.maximum(np.subtract(last, np.int8(1)), zero)
+    position = np.minimum(np.maximum(position, zero), last)
+    pixel = np.right_shift(np.minimum(position, before_last), bits)
+    share = np.subtract(position, np.left_shift(pixel, bits))
+    return pixel, np.right_shift(share, np.int8(FIXED_BITS - 8))
 
 
 @compiled
@@ -151,9 +149,13 @@ def _hog(
             vote = u64(votes[keys[index]])
             at = u32(home[index] + (vote & u64(15)))
             sums[at] += ((vote >> u64(4)) & u64(0x3FFF)) | (vote >> u64(18)) << u64(32)
+        for slot in range(1, len(histograms)):
+            histograms[u64(slot)] = _total(sums[u64(slot)], sums[u64(slot - 1)])
         for cell in range(len(histograms) // bins):
-            first = cell * bins
-            passed = sums[u32(first + bins - 1)] >> u64(32)
-            for slot in range(u32(first), u32(first + bins)):
-                histograms[slot] = np.int64((sums[slot] & u64(0xFFFFFFFF)) + passed)
-                passed = sums[slot] >> u64(32)
+            first = u64(cell * bins)
+            histograms[first] = _total(sums[first], sums[first + u64(bins - 1)])
+
+
+@compiled
+def _total(own: np.uint64, before: np.uint64) -> np.int32:
+    return np.int32(own + (before >> np.uint64(32)))

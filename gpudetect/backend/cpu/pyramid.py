@@ -34,13 +34,14 @@ def pyramid(frames: Sequence[Frame], planes: Planes) -> np.ndarray:
                 planes.view(pixels, index)[:] = source
                 continue
             source = np.repeat(source[:, :, None], 3, axis=2)
+        mixture = np.array([*weights, channel.offset], np.int16)
         source = source.reshape(len(source), -1)
         cuts = even_cuts(plane.height, 2 * PIXELS_PER_THREAD // source.shape[1])
         if plane.level:
             scratch = Scratch(6 * plane.width, np.int16), Scratch(2 * plane.width, np.int32)
-            spread(_mix_blocks, cuts, source, *weights, channel.offset, *target, *scratch)
+            spread(_mix_blocks, cuts, source, mixture, *target, *scratch)
         else:
-            spread(_mix, cuts, source, *weights, channel.offset, *target)
+            spread(_mix, cuts, source, mixture, *target)
     return pixels
 
 
@@ -66,29 +67,29 @@ def _halve(
 
 @compiled
 def _mix(
-    start: int, stop: int, source: np.ndarray, a: int, b: int, c: int, offset: int,
+    start: int, stop: int, source: np.ndarray, mixture: np.ndarray,
     target: np.ndarray, pitch: int, width: int,
 ) -> None:  # fmt: skip
-    i32 = np.int32
+    i32, a, b, c, offset = np.int32, mixture[0], mixture[1], mixture[2], mixture[3]
     for y in range(start, stop):
         row, out = source[y], target[y * pitch :]
         for x in range(width):
-            total = i32(i32(a) * row[3 * x] + i32(b) * row[3 * x + 1] + i32(c) * row[3 * x + 2])
+            total = i32(a * row[3 * x] + b * row[3 * x + 1] + c * row[3 * x + 2])
             out[x] = min(max(i32(i32(total + 128 + 256 * offset) >> 8), i32(0)), i32(255))
 
 
 @compiled
 def _mix_blocks(
-    start: int, stop: int, source: np.ndarray, a: int, b: int, c: int, offset: int,
+    start: int, stop: int, source: np.ndarray, mixture: np.ndarray,
     target: np.ndarray, pitch: int, width: int, tall: np.ndarray, mixed: np.ndarray,
 ) -> None:  # fmt: skip
-    i32 = np.int32
+    i32, a, b, c, offset = np.int32, mixture[0], mixture[1], mixture[2], mixture[3]
     for y in range(start, stop):
         upper, lower, out = source[2 * y], source[2 * y + 1], target[y * pitch :]
         for x in range(6 * width):
             tall[x] = upper[x] + lower[x]
         for x in range(2 * width):
-            mixed[x] = i32(a) * tall[3 * x] + i32(b) * tall[3 * x + 1] + i32(c) * tall[3 * x + 2]
+            mixed[x] = a * tall[3 * x] + b * tall[3 * x + 1] + c * tall[3 * x + 2]
         for x in range(width):
             total = i32(mixed[2 * x] + mixed[2 * x + 1] + 512 + 1024 * offset)
             out[x] = min(max(i32(total >> 10), i32(0)), i32(255))

@@ -6,16 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpudetect.backend.cpu.bits import (
+    LIGHT,
+    STARTS,
+    WANTED,
+    accumulate,
+    before,
+    first_bit,
+    mask,
+    ones,
+)
 from gpudetect.backend.cpu.loops import compiled
-from gpudetect.backend.cpu.rows import OFFSET, WIDTH, Rows, Y
+from gpudetect.backend.cpu.rows import OFFSET, PITCH, WIDTH, Rows, Y
 from gpudetect.backend.cpu.threads import Scratch, spread
-from gpudetect.backend.protocol import CLASS_BITS, CONTRAST_SHIFT, STRONG
+from gpudetect.backend.protocol import BRIGHT, CLASS_BITS, DARK, FLAT
 
 START, STOP, KIND, JOINS, STRONGS, CONTRAST = range(6)
-
-_BYTES = np.arange(256, dtype=np.int64)
-_TALLY = (_BYTES & STRONG > 0).astype(np.int64) << 32 | _BYTES >> CONTRAST_SHIFT
-"""A pixel's two contributions to its run in one word, so that one running sum serves both."""
 
 
 class Runs(NamedTuple):
@@ -29,17 +35,18 @@ class Runs(NamedTuple):
     """(N,) int32: an earlier run of the same component, or the run itself if it is the first."""
 
 
-def connect(classes: np.ndarray, rows: Rows, lowest: int, highest: int) -> Runs:
-    """The runs of the classes ``lowest`` to ``highest``, joined where they share an edge."""
-    first = np.zeros(len(rows.table) + 1, np.int64)
-    spread(_count, rows.cuts, rows.table, classes, lowest, highest, first[1:])
+def connect(classes: np.ndarray, rows: Rows, *, flat: bool = False) -> Runs:
+    """The DARK and BRIGHT runs, or else the FLAT ones, joined where they share an edge."""
+    first, words = np.zeros(len(rows.table) + 1, np.int64), classes.view(np.uint64)
+    spread(_count, rows.cuts, rows.table, classes, flat, first[1:])
     np.cumsum(first, out=first)
     runs = Runs(np.empty((first[-1], 6), np.int32), first, np.empty(first[-1], np.int32))
-    scratch = Scratch(rows.widest + 1, np.uint32), Scratch(rows.widest + 1, np.int64)
-    spread(_extract, rows.cuts, rows.table, classes, lowest, highest, _TALLY, *runs, *scratch)
-    for seam in rows.cuts[1:-1]:
-        if rows.table[seam, Y]:
-            _join(seam, *runs)
+    room = rows.widest + 128
+    masks, late = Scratch((2, 3, room // 64), np.uint64), Scratch((room, 2), np.uint32)
+    sums = Scratch((room // 8, 4), np.uint64)
+    spread(_extract, rows.cuts, rows.table, words, flat, *runs, masks, late, sums)
+    seams = np.array(rows.cuts[1:-1], np.int64)
+    spread(_sew, [0, len(seams)], seams, rows.table, words, flat, first, runs.parent, masks, late)
     return runs
 
 
@@ -65,73 +72,93 @@ def flatten(parent: np.ndarray) -> None:
 
 @compiled
 def _count(
-    start: int, stop: int, rows: np.ndarray, classes: np.ndarray, lowest: int, highest: int,
-    counts: np.ndarray,
-) -> None:  # fmt: skip
+    start: int, stop: int, rows: np.ndarray, classes: np.ndarray, flat: int, counts: np.ndarray
+) -> None:
     u8 = np.uint8
+    lowest, others = u8(FLAT if flat else DARK), u8(0 if flat else BRIGHT - DARK)
     for row in range(start, stop):
         line = classes[rows[row, OFFSET] :]
         after = line[1:]
-        total = np.int32(lowest <= line[0] & CLASS_BITS <= highest)
+        total = np.int32(u8(u8(line[0] & CLASS_BITS) - lowest) <= others)
         for x in range(rows[row, WIDTH] - 1):
             kind = u8(after[x] & CLASS_BITS)
-            wanted = u8(kind - u8(lowest)) <= u8(highest - lowest)
+            wanted = u8(kind - lowest) <= others
             total = np.int32(total + (wanted & (kind != u8(line[x] & CLASS_BITS))))
         counts[row] = total
 
 
 @compiled
 def _extract(
-    start: int, stop: int, rows: np.ndarray, classes: np.ndarray, lowest: int, highest: int,
-    tally: np.ndarray, table: np.ndarray, first: np.ndarray, parent: np.ndarray,
-    edges: np.ndarray, sums: np.ndarray,
+    start: int, stop: int, rows: np.ndarray, words: np.ndarray, flat: int, table: np.ndarray,
+    first: np.ndarray, parent: np.ndarray, masks: np.ndarray, late: np.ndarray, sums: np.ndarray,
 ) -> None:  # fmt: skip
     u64 = np.uint64
     for row in range(start, stop):
         if first[row] == first[row + 1]:
             continue
-        line, width = classes[rows[row, OFFSET] :], rows[row, WIDTH]
-        # Both loops store first and then decide whether to advance: branches would be mispredicted.
-        found, total, previous = u64(0), 0, -1
-        for x in range(width):
-            edges[found], sums[found] = x, total
-            kind = line[x] & CLASS_BITS
-            found += u64(kind != previous)
-            previous = kind
-            total += tally[line[x]]
-        edges[found], sums[found] = width, total
-        run, edge = u64(first[row]), u64(0)
-        while run < u64(first[row + 1]):
-            kind, after = line[edges[edge]] & CLASS_BITS, edge + u64(1)
-            total = sums[after] - sums[edge]
-            table[run, START], table[run, STOP] = edges[edge], edges[after]
-            table[run, KIND], table[run, JOINS] = kind, 0
-            table[run, STRONGS], table[run, CONTRAST] = total >> 32, total & 0xFFFFFFFF
-            parent[run] = run
-            run += u64((kind >= lowest) & (kind <= highest))
-            edge = after
-        if row > start and rows[row, Y]:
-            _join(row, table, first, parent)
+        own, line = masks[row & 1], words[rows[row, OFFSET] >> 3 :]
+        spans = mask(rows[row], words, flat, own)
+        begun, ended, last = u64(first[row]), u64(first[row]), u64(0)
+        for span in range(spans):
+            bits, wanted = own[STARTS, span], own[WANTED, span]
+            stops = ((wanted << u64(1)) | last) & (bits | ~wanted)
+            last = wanted >> u64(63)
+            while bits:
+                table[begun, START], parent[begun] = 64 * span + first_bit(bits), begun
+                bits, begun = bits & (bits - u64(1)), begun + u64(1)
+            while stops:
+                table[ended, STOP] = 64 * span + first_bit(stops)
+                stops, ended = stops & (stops - u64(1)), ended + u64(1)
+
+        above = words[(rows[row, OFFSET] - rows[row, PITCH] * (rows[row, Y] > 0)) >> 3 :]
+        accumulate(line, above, rows[row, Y] > 0, (rows[row, WIDTH] + 7) >> 3, sums)
+        for run in range(u64(first[row]), ended):
+            left, right = np.uint32(table[run, START]), np.uint32(table[run, STOP])
+            to_left, to_right = before(sums, left), before(sums, right)
+            table[run, KIND] = (line[left >> 3] >> u64(8 * (left & 7))) & u64(CLASS_BITS)
+            table[run, CONTRAST] = to_right[0] - to_left[0]
+            table[run, STRONGS] = to_right[1] - to_left[1]
+            table[run, JOINS] = to_right[2] - to_left[2]
+        if row > start and rows[row, Y] and first[row - 1] < first[row]:
+            _join(masks[~row & 1], own, spans, first[row - 1], first[row], parent, late)
 
 
 @compiled
-def _join(row: int, table: np.ndarray, first: np.ndarray, parent: np.ndarray) -> None:
-    """Unite the runs of a row with those that they touch in the row above."""
-    u64 = np.uint64
-    upper, lower, middle, end = (
-        u64(first[row - 1]),
-        u64(first[row]),
-        u64(first[row]),
-        u64(first[row + 1]),
-    )
-    while upper < middle and lower < end:
-        upper_stop, lower_stop = table[upper, STOP], table[lower, STOP]
-        shared = min(upper_stop, lower_stop) - max(table[upper, START], table[lower, START])
-        if (shared > 0) & (table[upper, KIND] == table[lower, KIND]):
-            if table[lower, JOINS] == 0 and parent[lower] == lower:
-                parent[lower] = parent[upper]
-            else:
-                unite(parent, upper, lower)  # type: ignore[arg-type]
-            table[lower, JOINS] += shared
-        upper += u64(upper_stop <= lower_stop)
-        lower += u64(lower_stop <= upper_stop)
+def _sew(
+    start: int, stop: int, seams: np.ndarray, rows: np.ndarray, words: np.ndarray, flat: int,
+    first: np.ndarray, parent: np.ndarray, masks: np.ndarray, late: np.ndarray,
+) -> None:  # fmt: skip
+    """Join the first row of each part to the last of the part before."""
+    for seam in range(start, stop):
+        row = seams[seam]
+        if rows[row, Y]:
+            mask(rows[row - 1], words, flat, masks[0])
+            spans = mask(rows[row], words, flat, masks[1])
+            _join(masks[0], masks[1], spans, first[row - 1], first[row], parent, late)
+
+
+@compiled
+def _join(
+    upper: np.ndarray, lower: np.ndarray, spans: int, first_upper: int, first_lower: int,
+    parent: np.ndarray, late: np.ndarray,
+) -> None:  # fmt: skip
+    """Unite the runs of two rows, given their masks, wherever they begin to touch."""
+    u64, waiting = np.uint64, np.uint64(0)
+    for span in range(spans):
+        upper_starts, lower_starts = upper[STARTS, span], lower[STARTS, span]
+        alike = ~(upper[LIGHT, span] ^ lower[LIGHT, span])
+        bits = upper[WANTED, span] & lower[WANTED, span] & alike & (upper_starts | lower_starts)
+        while bits:
+            so_far = bits ^ (bits - u64(1))
+            a = u64(first_upper + ones(upper_starts & so_far) - 1)
+            b = u64(first_lower + ones(lower_starts & so_far) - 1)
+            # A run's first neighbour gives it a parent. The others are few, and wait for a union.
+            held = parent[b]
+            parent[b] = parent[a] if held == np.int32(b) else held
+            late[waiting, 0], late[waiting, 1] = a, b
+            waiting += u64(held != np.int32(b))
+            bits &= bits - u64(1)
+        first_upper += ones(upper_starts)
+        first_lower += ones(lower_starts)
+    for pair in range(waiting):
+        unite(parent, late[pair, 0], late[pair, 1])

@@ -9,7 +9,6 @@ from __future__ import annotations
 import numpy as np
 
 from gpudetect.backend.cpu.loops import compiled
-from gpudetect.backend.cpu.patches import six
 from gpudetect.backend.cpu.runs import START, STOP
 from gpudetect.backend.protocol import DIAGONAL_STEP, FIXED_BITS, STRAIGHT_STEP
 
@@ -50,7 +49,8 @@ def sample(
     """See `Segmentation.sample`."""
     for row in range(start, stop):
         pitch = _paint(boxes[row], runs, first, owner, mask)
-        x0, xu, xv, y0, yu, yv = six(affine[row])
+        x0, xu, xv = affine[row, 0], affine[row, 1], affine[row, 2]
+        y0, yu, yv = affine[row, 3], affine[row, 4], affine[row, 5]
         x0 += _HALF - ((boxes[row, 2] - 1) << FIXED_BITS)
         y0 += _HALF - ((boxes[row, 3] - 1) << FIXED_BITS)
         bottom, right = boxes[row, 5] + 1, pitch - 1

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpudetect.backend.cpu.loops import compiled
 from gpudetect.backend.cpu.runs import flatten, unite
+from gpudetect.backend.cpu.threads import blocks_of, share
 from gpudetect.table import Table
 
 _REDUCTIONS = {"sum": (0, 0), "min": (1, 2**62), "max": (2, -(2**62))}
@@ -21,12 +22,11 @@ def host_table(**columns: np.ndarray) -> Table:
 
 def in_parts(function: Callable[[Table], Table], table: Table, rows: int) -> Table:
     """See `Primitives.in_parts`."""
-    if table.capacity <= rows:
+    blocks = blocks_of(table.capacity, rows)
+    if len(blocks) == 1:
         return function(table)
-    parts = [
-        function(host_table(**{name: x[start : start + rows] for name, x in table.columns.items()}))
-        for start in range(0, table.capacity, rows)
-    ]
+    cut = [host_table(**{name: x[own] for name, x in table.columns.items()}) for own in blocks]
+    parts = share(function, cut)
     return host_table(**{n: np.concatenate([part[n] for part in parts]) for n in parts[0].columns})
 
 

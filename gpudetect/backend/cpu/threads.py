@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from gpudetect.threads import core_count
 
-_ROWS_A_BLOCK = 256
+T = TypeVar("T")
+R = TypeVar("R")
+
+_ROWS_A_BLOCK = 128
 _ITEMS_A_BLOCK = 100_000
 _alone = ContextVar("alone", default=False)
 
@@ -44,17 +48,19 @@ def alone() -> Iterator[None]:
 @cache
 def _pool(_process: int) -> ThreadPoolExecutor:
     """One pool for each process: a forked child does not inherit its parent's threads."""
-    return ThreadPoolExecutor(workers(), thread_name_prefix="gpudetect")
+    return ThreadPoolExecutor(_allowed() - 1, thread_name_prefix="gpudetect")
 
 
 def even_cuts(items: int, grain: int) -> list[int]:
-    """Bounds that give each worker an equal share, of at least ``grain`` items."""
-    parts = max(1, min(workers(), items // max(grain, 1)))
+    """Bounds that give the workers equal shares, of at least ``grain`` items."""
+    threads, most = workers(), items // max(grain, 1)
+    # Equal shares take unequal times, so where there is much to do, each worker has two.
+    parts = 2 * threads if 1 < threads <= most // 8 else max(1, min(threads, most))
     return [items * part // parts for part in range(parts + 1)]
 
 
 def weighted_cuts(weights: np.ndarray, grain: int) -> list[int]:
-    """Bounds that give each worker an equal share, of at least ``grain`` total weight."""
+    """Bounds that give the workers equal shares, of at least ``grain`` total weight."""
     total = np.cumsum(weights)
     inner = np.searchsorted(total, even_cuts(int(weights.sum()), grain)[1:-1])
     return sorted({0, *inner.tolist(), len(weights)})
@@ -67,33 +73,53 @@ class Scratch(NamedTuple):
     dtype: type
 
 
+def share(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """``map``, on this thread and on those that are idle. ``work`` may share out its own."""
+    if min(workers(), len(items)) < 2:
+        return [work(item) for item in items]
+    results: list[Any] = [None] * len(items)
+    waiting = iter(range(len(items)))
+
+    def take() -> None:
+        for index in waiting:
+            results[index] = work(items[index])
+
+    helpers = [_pool(os.getpid()).submit(take) for _ in range(min(workers(), len(items)) - 1)]
+    try:
+        take()
+    finally:
+        deque(waiting, maxlen=0)
+        begun = [helper for helper in helpers if not helper.cancel()]
+        wait(begun)
+    for helper in begun:
+        helper.result()
+    return results
+
+
 def spread(loop: Callable[..., object], cuts: Sequence[int], *arguments: object) -> None:
-    """Run ``loop(start, stop, *arguments)`` between the cuts, the last part on this thread."""
-    parts = [
-        (*part, *(np.empty(*given) if type(given) is Scratch else given for given in arguments))
-        for part in pairwise(cuts)
-    ]
-    pending = [_pool(os.getpid()).submit(loop, *part) for part in parts[:-1]]
-    for part in parts[-1:]:
-        loop(*part)
-    for future in pending:
-        future.result()
+    """Run ``loop(start, stop, *arguments)`` between the cuts."""
+
+    def run(part: tuple[int, int]) -> None:
+        loop(*part, *(np.empty(*each) if type(each) is Scratch else each for each in arguments))
+
+    share(run, list(pairwise(cuts)))
+
+
+def blocks_of(rows: int, most: int) -> list[slice]:
+    """One block, or an even number of equal ones, of at most ``most`` rows.
+
+    They do not depend on the cores, so neither does the rounding of what is done in them.
+    """
+    count = -(-rows // max(most, 1))
+    count = count + count % 2 if count > 1 else 1
+    return [slice(rows * block // count, rows * (block + 1) // count) for block in range(count)]
 
 
 def by_rows(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
-    """See `Primitives.by_rows`. The blocks do not depend on the cores, so neither does rounding."""
+    """See `Primitives.by_rows`."""
     rows = len(arrays[0])
     width = sum(array.size for array in arrays) // max(rows, 1)
-    count = -(-rows // max(_ROWS_A_BLOCK, _ITEMS_A_BLOCK // max(width, 1)))
-    if count <= 1:
+    blocks = blocks_of(rows, max(_ROWS_A_BLOCK, _ITEMS_A_BLOCK // max(width, 1)))
+    if len(blocks) == 1:
         return function(*arrays)
-    count += count % 2
-    blocks: list[np.ndarray] = [arrays[0]] * count
-
-    def loop(start: int, stop: int) -> None:
-        for block in range(start, stop):
-            own = slice(rows * block // count, rows * (block + 1) // count)
-            blocks[block] = function(*(array[own] for array in arrays))
-
-    spread(loop, even_cuts(count, 1))
-    return np.concatenate(blocks)
+    return np.concatenate(share(lambda own: function(*(array[own] for array in arrays)), blocks))

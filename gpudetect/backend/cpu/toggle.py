@@ -16,21 +16,31 @@ def toggle(pixels: np.ndarray, planes: Planes, toggle: Toggle) -> np.ndarray:
     classes = np.empty(planes.size, np.uint8)
     rows = rows_of(planes)
     tones = np.empty(0, np.uint8) if toggle.tones is None else toggle.tones
-    settings = toggle.window // 2, *toggle.p, toggle.weak, toggle.strong, tones
+    limits = np.array([*toggle.p, toggle.weak, toggle.strong], np.int16)
     scratch = Scratch((5, rows.widest + toggle.window + 64), np.uint8)
-    spread(_toggle_rows, rows.cuts, rows.table, pixels, classes, *settings, scratch)
+    spread(
+        _toggle_rows,
+        rows.cuts,
+        rows.table,
+        pixels,
+        classes,
+        toggle.window // 2,
+        limits,
+        tones,
+        scratch,
+    )
     return classes
 
 
 @compiled
 def _toggle_rows(
     start: int, stop: int, rows: np.ndarray, pixels: np.ndarray, classes: np.ndarray,
-    radius: int, numerator: int, denominator: int, weak: int, strong: int, tones: np.ndarray,
-    scratch: np.ndarray,
+    radius: int, limits: np.ndarray, tones: np.ndarray, scratch: np.ndarray,
 ) -> None:  # fmt: skip
     tall_low, tall_high = scratch[0], scratch[1]
     low, high, contrast = scratch[2], scratch[3], scratch[4]
     i16, u8 = np.int16, np.uint8
+    numerator, denominator, weak, strong = limits[0], limits[1], limits[2], limits[3]
     for row in range(start, stop):
         offset, pitch, width = rows[row, OFFSET], rows[row, PITCH], rows[row, WIDTH]
         above, below = min(radius, rows[row, Y]), min(radius, rows[row, HEIGHT] - 1 - rows[row, Y])
@@ -51,12 +61,12 @@ def _toggle_rows(
                 contrast[x] = high[x] - low[x]
         out = classes[offset:]
         for x in range(pitch):
-            up, down = i16(i16(high[x]) - i16(line[x])), i16(i16(line[x]) - i16(low[x]))
-            dark = i16(i16(denominator) * down) < i16(i16(numerator) * up)
-            bright = i16(i16(denominator) * up) < i16(i16(numerator) * down)
+            up, down = np.subtract(high[x], line[x]), np.subtract(line[x], low[x])
+            dark = np.multiply(denominator, down) < np.multiply(numerator, up)
+            bright = np.multiply(denominator, up) < np.multiply(numerator, down)
             kind = u8(DARK) if dark else (u8(BRIGHT) if bright else u8(MIDDLE))
-            kind = u8(FLAT) if i16(contrast[x]) < i16(weak) else kind
-            mark = u8(STRONG) if i16(contrast[x]) >= i16(strong) else u8(0)
+            kind = u8(FLAT) if i16(contrast[x]) < weak else kind
+            mark = u8(STRONG) if i16(contrast[x]) >= strong else u8(0)
             out[x] = kind | mark | (contrast[x] & u8(0xF8))
 
 

@@ -1,0 +1,47 @@
+"""How the CPU's threads share work."""
+
+import threading
+
+import pytest
+
+from gpudetect.backend.cpu import threads
+
+
+@pytest.fixture(autouse=True)
+def three_workers(monkeypatch):
+    monkeypatch.setattr(threads, "_allowed", lambda: 3)
+    threads._pool.cache_clear()
+    yield
+    threads._pool.cache_clear()
+
+
+def test_every_worker_takes_part_and_may_share_its_own_work():
+    together = threading.Barrier(3, timeout=30)
+
+    def outer(first):
+        together.wait()
+        return threads.share(lambda second: 10 * first + second, range(4))
+
+    assert threads.share(outer, range(3)) == [[0, 1, 2, 3], [10, 11, 12, 13], [20, 21, 22, 23]]
+
+
+@pytest.mark.parametrize("on_the_caller", [True, False])
+def test_an_error_on_any_thread_is_raised_when_all_have_stopped(on_the_caller):
+    together, caller, ended = threading.Barrier(3, timeout=30), threading.get_ident(), []
+
+    def work(item):
+        together.wait()
+        ended.append(item)
+        if (threading.get_ident() == caller) == on_the_caller:
+            raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        threads.share(work, range(3))
+    assert sorted(ended) == [0, 1, 2]
+
+
+@pytest.mark.parametrize(("rows", "most"), [(0, 0), (5, 5), (6, 5), (1001, 7)])
+def test_blocks_hold_each_row_once(rows, most):
+    blocks = [range(rows)[block] for block in threads.blocks_of(rows, most)]
+    assert [row for block in blocks for row in block] == list(range(rows))
+    assert max(map(len, blocks)) <= most
