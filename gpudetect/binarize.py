@@ -23,7 +23,6 @@ from gpudetect.backend.protocol import (
     MIDDLE,
     STRONG,
     Primitives,
-    Segmentation,
     Toggle,
 )
 from gpudetect.describe.letters import perimeter
@@ -75,21 +74,18 @@ def tmms(
         ops, planes, pixels = pyramid.ops, pyramid.planes, pyramid.pixels
         toggle = Toggle(window, _P, *contrast) if contrast else _fitted(pyramid, window)
         classes = ops.toggle(pixels, planes, toggle)
-        kind, strong = classes & CLASS_BITS, classes & STRONG
-        # A stroke's edge pixels are ink, as in the ground truth of document contests.
-        strokes = ops.label(((kind == DARK) | (kind == MIDDLE)) * np.uint8(DARK) | strong, planes)
+        strokes = ops.label(ops.by_rows(_stroke_classes, classes), planes)
         firm = strokes.regions["strong"] >= _LEAST_STRONG_SHARE * strokes.regions["area"]
-        edges = _pixels_of(ops, strokes, firm)
-        # Of what lies between them, paper is bright along its border, and a thick stroke's middle
-        # only at specks. The bright pixels are marked strong, so that labelling counts them.
-        gaps = ops.label(~edges * np.uint8(BRIGHT) | (kind == BRIGHT) * np.uint8(STRONG), planes)
+        edges = strokes.mask(firm)
+        # Paper is bright along its border, and a thick stroke's middle only at specks.
+        gaps = ops.label(ops.by_rows(_gap_classes, classes, edges), planes)
         table, (page,) = gaps.regions, planes.planes
         outer = (
             (table["x0"] * table["y0"] == 0)
             | (table["x1"] == page.width)
             | (table["y1"] == page.height)
         )
-        paper = _pixels_of(ops, gaps, outer | (table["strong"] >= _LEAST_BRIGHT * perimeter(table)))
+        paper = gaps.mask(outer | (table["strong"] >= _LEAST_BRIGHT * perimeter(table)))
         return ~planes.view(paper, 0) & planes.view(edges, 0).any()
 
     return _on_its_side(image, channels, ink)
@@ -143,9 +139,15 @@ def sauvola(image: ImageLike, *, window: int = 25, k: float = 0.2, channels: str
     return _on_its_side(image, channels, ink)
 
 
-def _pixels_of(ops: Primitives, segmentation: Segmentation, wanted: Array) -> Array:
-    by_label = ops.xp.concatenate([ops.xp.zeros(1, bool), wanted])
-    return ops.by_rows(by_label.__getitem__, segmentation.labels())
+def _stroke_classes(classes: Array) -> Array:
+    """A stroke's edge pixels are ink, as in the ground truth of document contests."""
+    kind = classes & CLASS_BITS
+    return ((kind == DARK) | (kind == MIDDLE)) * np.uint8(DARK) | classes & STRONG
+
+
+def _gap_classes(classes: Array, edges: Array) -> Array:
+    """What lies between strokes. Its bright pixels are marked strong, so that they are counted."""
+    return ~edges * np.uint8(BRIGHT) | (classes & CLASS_BITS == BRIGHT) * np.uint8(STRONG)
 
 
 def _fitted(pyramid: Pyramid, window: int) -> Toggle:

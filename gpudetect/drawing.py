@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from concurrent.futures import ThreadPoolExecutor
-from itertools import product
 from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from gpudetect.io import ImageLike, load_rgb
+from gpudetect.straightening import sides_of, straightened
 from gpudetect.threads import thread_count
 
 if TYPE_CHECKING:
@@ -23,16 +23,19 @@ YELLOW: Colour = (255, 210, 0)
 GREY: Colour = (170, 170, 170)
 
 _SUBPIXEL_BITS = 4
+_HEIGHTS_A_WIDTH, _NEVER_TOO_WIDE = 8, 3
 _BAND_BYTES = 2**23
-_TILE = 2048
-"""Crops are sampled in tiles, since `cv2.remap` takes no side over 32,766 pixels."""
 
 
 def draw(found: Detections, image: ImageLike, *, channels: str = "rgb") -> np.ndarray:
     """An RGB copy of the image with the boxes outlined, and numbered if they have tracks."""
     canvas = _copied(_pixels(found, image, channels))
     width = line_width(canvas)
-    outline(canvas, _grown(found.quads, width + 1), GREEN, width)
+    # A wide outline round small text would hide the lines beside it.
+    heights = np.linalg.norm(sides_of(found.quads), axis=2).min(axis=1)
+    widths = np.minimum(np.maximum(heights // _HEIGHTS_A_WIDTH, _NEVER_TOO_WIDE), width).astype(int)
+    for each in set(widths.tolist()):
+        outline(canvas, _grown(found.quads[widths == each], each + 1), GREEN, each)
     if found.tracks is not None:
         for track, quad in zip(found.tracks, found.quads, strict=True):
             _label(canvas, str(track), quad[0] - (width + 1, 2 * width + 4), width)
@@ -43,10 +46,9 @@ def crops(
     found: Detections, image: ImageLike, *, margin: float = 0.1, channels: str = "rgb"
 ) -> list[np.ndarray]:
     """Each box cut out and straightened. Past the border, the last pixels are repeated."""
-    if not margin >= 0:
+    if not 0 <= margin < np.inf:
         raise ValueError(f"margin must be 0 or more, not {margin}")
-    pixels = _pixels(found, image, channels)
-    return [_crop(pixels, quad, margin) for quad in found.quads.astype(np.float64)]
+    return straightened(_pixels(found, image, channels), found.quads, margin)
 
 
 def outline(canvas: np.ndarray, quads: np.ndarray, colour: Colour, width: int = 1) -> None:
@@ -71,7 +73,7 @@ def _label(canvas: np.ndarray, text: str, corner: np.ndarray, width: int) -> Non
 
 def _grown(quads: np.ndarray, pixels: int) -> np.ndarray:
     """Quads with their sides moved outwards, so that an outline hides no text."""
-    sides = np.roll(quads, -1, axis=1) - quads
+    sides = sides_of(quads)
     sides = sides / np.maximum(np.linalg.norm(sides, axis=2, keepdims=True), 1e-6)
     return quads + pixels * (np.roll(sides, 1, axis=1) - sides)
 
@@ -96,30 +98,3 @@ def _copied(pixels: np.ndarray) -> np.ndarray:
     with ThreadPoolExecutor(bands) as pool:
         list(pool.map(np.copyto, np.array_split(copy, bands), np.array_split(pixels, bands)))
     return copy
-
-
-def _crop(pixels: np.ndarray, quad: np.ndarray, margin: float) -> np.ndarray:
-    top, right, bottom, left = np.linalg.norm(np.roll(quad, -1, axis=0) - quad, axis=1)
-    width, height = max(round(max(top, bottom)), 1), max(round(max(left, right)), 1)
-    pad = round(margin * min(width, height))
-    across = (np.arange(-pad, width + pad) + 0.5) / width
-    down = (np.arange(-pad, height + pad) + 0.5) / height
-    upper = quad[0] + across[:, None] * (quad[1] - quad[0])
-    lower = quad[3] + across[:, None] * (quad[2] - quad[3])
-
-    crop = np.empty((len(down), len(across), 3), np.uint8)
-    for y, x in product(range(0, len(down), _TILE), range(0, len(across), _TILE)):
-        rows, columns = slice(y, y + _TILE), slice(x, x + _TILE)
-        points = upper[columns] + down[rows, None, None] * (lower - upper)[columns]
-        crop[rows, columns] = _sample(pixels, points - 0.5)
-    return crop
-
-
-def _sample(pixels: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """The image at (H, W, 2) positions, given only the part of it that they touch."""
-    points = np.clip(points, 0, (pixels.shape[1] - 1, pixels.shape[0] - 1))
-    x, y = points[..., 0], points[..., 1]
-    left, top = int(x.min()), int(y.min())
-    part = pixels[top : int(y.max()) + 2, left : int(x.max()) + 2]
-    x, y = (x - left).astype(np.float32), (y - top).astype(np.float32)
-    return cv2.remap(part, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

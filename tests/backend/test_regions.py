@@ -72,7 +72,9 @@ def on_regions(backend, maps, job):
 
 def check_labels(backend, maps):
     def job(ops, found):
-        return {"labels": found.labels(), "regions": found.regions, "area": found.regions["area"]}
+        area = found.regions["area"]
+        pixels = {"labels": found.labels(), "odd": found.mask(area & 1 == 1)}
+        return pixels | {"regions": found.regions, "area": area}
 
     found, planes = on_regions(backend, maps, job)
     images = expected_labels(maps)
@@ -82,7 +84,9 @@ def check_labels(backend, maps):
     regions = expected_regions(maps, images)
     for name, column in zip(REGION_COLUMNS, regions.T, strict=True):
         np.testing.assert_array_equal(found["regions"][name], column, name, strict=True)
-    without_padding(found["area"], len(regions))
+    odd = np.flatnonzero(without_padding(found["area"], len(regions)) % 2) + 1
+    for mask, labels in zip(unpack(found["odd"], planes), images, strict=True):
+        np.testing.assert_array_equal(mask, np.isin(labels, odd), strict=True)
 
 
 @quick

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from gpudetect.drawing import GREEN
 from tests.io.pictures import box, detections
@@ -29,6 +30,27 @@ def test_a_crop_longer_than_remap_takes():
     strip = np.tile(NOISE[:12], (1, 200, 1))
     (crop,) = detections([box(5, 1, 39990, 11)], size=(40000, 12)).crops(strip, margin=0)
     assert np.array_equal(crop, strip[1:11, 5:39990])
+
+
+def test_a_crop_of_any_quad_is_the_bilinear_map_of_its_corners():
+    smooth = ndimage.gaussian_filter(np.tile(NOISE, (13, 8, 1)), (1.5, 1.5, 0))
+    quad = np.array([(-5, 40), (1400, 3), (1590, 1290), (90, 1100)], float)
+    (crop,) = detections([quad], size=(1600, 1300)).crops(smooth, margin=0)
+    v, u = ((np.arange(side) + 0.5) / side for side in crop.shape[:2])
+    upper, lower = (a + u[:, None] * (b - a) for a, b in (quad[:2], quad[:1:-1]))
+    x, y = (upper + v[:, None, None] * (lower - upper) - 0.5).transpose(2, 0, 1)
+    expected = ndimage.map_coordinates(smooth[:, :, 1], (y, x), float, order=1, mode="nearest")
+    assert np.abs(crop[:, :, 1] - expected).max() < 1.5
+
+
+def test_outlines_of_small_text_on_a_large_page_leave_the_next_line_clear():
+    page = np.zeros((4000, 4000), np.uint8)
+    drawn = detections([box(100, 100, 300, 120), box(900, 900, 1900, 1200)], size=page.shape).draw(
+        page
+    )
+    assert drawn[120:128, 200].any()
+    assert not drawn[128:150, 200].any()
+    assert np.count_nonzero(drawn[1200:1250, 1400, 1]) >= 9
 
 
 def test_outlines_surround_the_text_on_a_copy():

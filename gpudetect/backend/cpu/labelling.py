@@ -38,11 +38,18 @@ class RunSegmentation:
 
     def labels(self) -> np.ndarray:
         """See `Segmentation.labels`."""
-        offset = np.repeat(self._rows.table[:, OFFSET], np.diff(self._first))
-        steps = np.zeros(self._size + 1, np.int32)
-        steps[offset + self._runs[:, START]] = self._owner + 1
-        steps[offset + self._runs[:, STOP]] -= self._owner + 1
-        return np.cumsum(steps[:-1], dtype=np.int32)
+        return self._painted(np.arange(1, self.regions.capacity + 1, dtype=np.int32))
+
+    def mask(self, wanted: np.ndarray) -> np.ndarray:
+        """See `Segmentation.mask`."""
+        return self._painted(wanted)
+
+    def _painted(self, values: np.ndarray) -> np.ndarray:
+        """Each region's value on its pixels, and zero elsewhere."""
+        image, rows = np.zeros(self._size, values.dtype), self._rows
+        runs = self._runs, self._first, self._owner
+        spread(_paint, rows.cuts, rows.table, *runs, np.ascontiguousarray(values), image)
+        return image
 
     def sample(
         self, region: np.ndarray, affine: np.ndarray, points: np.ndarray, count: np.ndarray
@@ -129,3 +136,17 @@ def _measure(
             out[region, 14] += runs[run, JOINS]
             out[region, 15] += runs[run, STRONGS]
             out[region, 16] += runs[run, CONTRAST]
+
+
+@compiled
+def _paint(
+    start: int, stop: int, rows: np.ndarray, runs: np.ndarray, first: np.ndarray,
+    owner: np.ndarray, values: np.ndarray, image: np.ndarray,
+) -> None:  # fmt: skip
+    for row in range(start, stop):
+        line = image[rows[row, OFFSET] :]
+        for run in range(first[row], first[row + 1]):
+            if owner[run] >= 0:
+                value = values[owner[run]]
+                for x in range(np.uint32(runs[run, START]), np.uint32(runs[run, STOP])):
+                    line[x] = value

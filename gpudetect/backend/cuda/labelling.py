@@ -38,6 +38,11 @@ class MaskSegmentation:
         self._batch.launch_tiles("paint_labels", self._layout, *self._labels, image)
         return image
 
+    def mask(self, wanted: Array) -> Array:
+        """See `Segmentation.mask`."""
+        xp = self._batch.xp
+        return xp.concatenate([xp.zeros(1, bool), wanted])[self.labels()]
+
     def sample(self, region: Array, affine: Array, points: np.ndarray, count: Array) -> Array:
         """See `Segmentation.sample`."""
         batch = self._batch

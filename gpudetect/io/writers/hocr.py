@@ -45,20 +45,17 @@ def hocr(outcomes: Iterable[Outcome]) -> Iterator[str]:
 
 
 def _spans(found: Detections) -> Iterator[str]:
-    parent = _PARENTS.get(found.level)
-    for _, group in groupby(range(len(found)), key=found.parents.__getitem__):
+    parent, quads = _PARENTS.get(found.level), found.quads
+    boxes = whole(np.hstack([np.floor(quads.min(axis=1)), np.ceil(quads.max(axis=1))]))
+    corners, confidence = whole(quads.reshape(-1, 8)), whole(100 * found.scores.astype(float))
+    for _, group in groupby(range(len(found)), key=found.parents.tolist().__getitem__):
         rows = list(group)
         if parent:
-            yield f'<span class="{parent}" title="{_bbox(found.quads[rows])}">\n'
-        for quad, score in zip(found.quads[rows], found.scores[rows], strict=True):
-            corners = " ".join(map(str, whole(quad.ravel())))
-            title = f"{_bbox(quad)}; poly {corners}; x_wconf {round(100 * float(score))}"
+            x0, y0, x1, y1 = zip(*(boxes[row] for row in rows), strict=True)
+            yield f'<span class="{parent}" title="bbox {min(x0)} {min(y0)} {max(x1)} {max(y1)}">\n'
+        for row in rows:
+            box, outline = (" ".join(map(str, numbers[row])) for numbers in (boxes, corners))
+            title = f"bbox {box}; poly {outline}; x_wconf {confidence[row]}"
             yield f'<span class="{_CLASSES[found.level]}" title="{title}"></span>\n'
         if parent:
             yield "</span>\n"
-
-
-def _bbox(corners: np.ndarray) -> str:
-    points = corners.reshape(-1, 2)
-    box = np.append(np.floor(points.min(axis=0)), np.ceil(points.max(axis=0)))
-    return "bbox " + " ".join(map(str, whole(box)))

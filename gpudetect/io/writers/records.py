@@ -39,17 +39,23 @@ def coco(outcomes: Iterable[Outcome]) -> Iterator[str]:
         found = result.found
         size = {"width": found.width, "height": found.height}
         images.append({"id": number, "file_name": result.source, **result.place, **size})
-        scores = rounded(found.scores, 4)
-        for quad, score, track in zip(found.quads, scores, result.track_fields, strict=True):
-            (ax, ay), (bx, by) = quad[2] - quad[0], quad[3] - quad[1]
+        quads = found.quads
+        (ax, ay), (bx, by) = (quads[:, 2] - quads[:, 0]).T, (quads[:, 3] - quads[:, 1]).T
+        columns = (
+            rounded(np.hstack([quads.min(axis=1), np.ptp(quads, axis=1)]), 2),
+            rounded(quads.reshape(-1, 1, 8), 2),
+            rounded(np.abs(ax * by - ay * bx) / 2, 2),
+            rounded(found.scores, 4),
+        )
+        for box, outline, area, score, track in zip(*columns, result.track_fields, strict=True):
             annotations.append(
                 {
                     "id": len(annotations) + 1,
                     "image_id": number,
                     "category_id": 1,
-                    "bbox": rounded(np.append(quad.min(axis=0), np.ptp(quad, axis=0)), 2),
-                    "segmentation": [rounded(quad.ravel(), 2)],
-                    "area": round(abs(float(ax * by - ay * bx)) / 2, 2),
+                    "bbox": box,
+                    "segmentation": outline,
+                    "area": area,
                     "iscrowd": 0,
                     "score": score,
                     **track,
