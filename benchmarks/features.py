@@ -55,11 +55,11 @@ def in_python(scratch: Path) -> dict[str, Ready]:
     }
 
 
-def timed(ready: Ready, image: np.ndarray) -> float:
-    """A feature's milliseconds on one picture. Quick work is noisy, so it is repeated most."""
-    works = [ready(image)]
+def timed(ready: Ready, *images: np.ndarray) -> float:
+    """A feature's milliseconds a picture. Quick work is noisy, so it is repeated most."""
+    works = [ready(image) for image in images]
     first = milliseconds(lambda work: work(), works, 1)
-    rounds = min(int(_MILLISECONDS_EACH / first), 25)
+    rounds = min(int(_MILLISECONDS_EACH / first / len(works)), 25)
     return milliseconds(lambda work: work(), works, rounds) if rounds > 1 else first
 
 

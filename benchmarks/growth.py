@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import command, print_table
-from benchmarks.features import in_python, timed
+from benchmarks.features import Ready, in_python, timed
 from benchmarks.pictures import assortment
 from benchmarks.video import looped
 from gpudetect import Detector, batch, redact
@@ -27,17 +27,27 @@ def report(given: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as folder:
         scratch, pictures = Path(folder), assortment(given.data)
         usual = {"1080p": pictures["1080p"], "half a page": pictures["dense page"][:1170].copy()}
-        header = ["Feature", *(f"{name}, {what}" for name in usual for what in ("ms", "growth"))]
-        rows = []
-        for name, ready in in_python(scratch).items():
-            rows.append([name])
-            for image in usual.values():
-                one, ten = timed(ready, image), timed(ready, np.tile(image, (5, 2, 1)))
-                rows[-1] += [f"{one:.1f}", f"{ten / one / 10:.2f}"]
-        print_table("A picture, and ten of it side by side", header, rows)
+        columns = "ms", "growth", "growth from the cache"
+        header = ["Feature", *(f"{name}, {what}" for name in usual for what in columns)]
+        bare: dict[str, Ready] = {"NumPy's copy, for scale": lambda image: image.copy}
+        rows = (
+            [name, *(cell for image in usual.values() for cell in _grown(ready, image))]
+            for name, ready in (in_python(scratch) | bare).items()
+        )
+        print_table("Ten pictures, and the ten side by side", header, rows)
 
         header = ["Feature", "Items", "ms each", "Items", "ms each", "Growth"]
         print_table("Many items, start-up included", header, _many(given.data, scratch))
+
+
+def _grown(ready: Ready, image: np.ndarray) -> list[str]:
+    """Milliseconds a picture, and the growth against ten in turn and against one again and again.
+
+    One picture that is used again stays in the processor's cache, which ten cannot.
+    """
+    again, each = timed(ready, image), timed(ready, *(image.copy() for _ in range(10)))
+    together = timed(ready, np.tile(image, (5, 2, 1))) / 10
+    return [f"{each:.1f}", f"{together / each:.2f}", f"{together / again:.2f}"]
 
 
 def _many(data: Path, scratch: Path) -> Iterator[list[object]]:

@@ -42,7 +42,12 @@ def of_patches(ops: Primitives, patches: Array, count: Array, cell: int, bins: i
 @cache
 def votes(bins: int) -> np.ndarray:
     """The table of every gradient's votes that `Primitives.hog` takes."""
-    gy, gx = np.arange(-255.0, 256)[:, None], np.arange(-255.0, 256)
+    steps = np.arange(-255.0, 256)
+    # In bands, since fresh memory for whole temporaries takes longer than the sums.
+    return np.concatenate([_votes(steps, gy[:, None], bins) for gy in np.array_split(steps, 24)])
+
+
+def _votes(gx: np.ndarray, gy: np.ndarray, bins: int) -> np.ndarray:
     position = np.arctan2(gy, gx) * (bins / (2 * np.pi)) + bins
     lower = position.astype(np.uint32)
     magnitude = np.sqrt(gx * gx + gy * gy) * VOTE_UNIT
