@@ -35,7 +35,7 @@ def pyramid(frames: Sequence[Frame], planes: Planes) -> np.ndarray:
                 continue
             source = np.repeat(source[:, :, None], 3, axis=2)
         mixture = np.array([*weights, channel.offset], np.int16)
-        source = source.reshape(len(source), -1)
+        source = np.ascontiguousarray(source).reshape(len(source), -1)
         cuts = even_cuts(plane.height, 2 * PIXELS_PER_THREAD // source.shape[1])
         if plane.level:
             scratch = Scratch(6 * plane.width, np.int16), Scratch(2 * plane.width, np.int32)
