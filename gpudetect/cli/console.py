@@ -103,6 +103,8 @@ def one_line_errors() -> Iterator[None]:
     """
     log, handler = logging.getLogger("gpudetect"), _Messages()
     log.addHandler(handler)
+    if sys.stderr.isatty():
+        log.setLevel(logging.INFO)
     # Pillow warns of flaws in metadata, and logs the faults that it then raises.
     warnings.filterwarnings("ignore", module=r"PIL\.")
     logging.getLogger("PIL").addHandler(logging.NullHandler())

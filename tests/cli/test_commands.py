@@ -1,6 +1,7 @@
 """demo, explain, eval and info."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -116,3 +117,19 @@ finally:
     assert json.loads(done.stdout)["detections"]
     heavy = {"av", "dask", "cv2", "numba", "scipy", "sklearn", "gpudetect.cli.train"}
     assert not heavy & set(done.stderr.split())
+
+
+@pytest.mark.usefixtures("run")
+def test_a_terminal_is_told_once_why_the_first_run_is_slow(tmp_path):
+    def said():
+        line = [sys.executable, "-m", "gpudetect", "binarize", "sign.png", "-o", "ink.png"]
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        reader, terminal = os.openpty()
+        with open(reader, "rb", 0) as screen, open(terminal, "wb") as errors:  # noqa: PTH123
+            subprocess.run(
+                [*line, "--method", "sauvola"], stderr=errors, env=environment, check=True
+            )
+            return screen.read(4096).decode()
+
+    assert said().count("compiling") == 1
+    assert "compiling" not in said()

@@ -10,6 +10,7 @@ import llvmlite.binding as llvm
 import numba
 import numpy as np
 
+from gpudetect.backend import log
 from gpudetect.backend.cpu import machine_code
 from gpudetect.backend.cpu.loops import Kind, Loop
 
@@ -25,6 +26,7 @@ def compile_loop(loop: Loop, kinds: tuple[Kind, ...]) -> tuple[bytes, bool]:
 
     Its `machine_code.ENTRY` takes numbers by value, and arrays as Python objects.
     """
+    _announce()
     names = [f"a{index}" for index in range(len(kinds))]
     source = f"lambda {', '.join(names)}: loop({', '.join(map(_unpacked, names, kinds))})"
     entry = eval(source, {"loop": _jitted(loop), "numba": numba, "np": np})
@@ -46,6 +48,11 @@ def compile_loop(loop: Loop, kinds: tuple[Kind, ...]) -> tuple[bytes, bool]:
     passes.run(module, llvm.create_pass_builder(target, llvm.create_pipeline_tuning_options()))
     needed = [part.name for part in module.functions if part.is_declaration]
     return target.emit_object(module), all(name.startswith("llvm.") for name in needed)
+
+
+@cache
+def _announce() -> None:
+    log.info("compiling for this processor, which takes some seconds and is not needed again")
 
 
 def _unpacked(name: str, kind: Kind) -> str:
