@@ -1,6 +1,7 @@
 """Accuracy, time and peak memory beside PP-OCR and OpenCV's detectors, from the same calls.
 
-Each detector has a process of its own and all the cores, and they run one after another.
+Each detector has a process of its own and all the cores. They take turns at every image, so that a
+slow spell of the machine falls on all of them.
 """
 
 from __future__ import annotations
@@ -9,10 +10,12 @@ import argparse
 import multiprocessing
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,8 +41,6 @@ SETS = list(dict.fromkeys(row[0] for row in ROWS))
 _TIMED = "icdar2003", "icdar2015"
 _BARE = "1080p, PP-OCR's network alone"
 
-Find = Callable[[np.ndarray], dict[str, np.ndarray]]
-
 
 class Measured(NamedTuple):
     """One detector's figures."""
@@ -60,15 +61,7 @@ def arguments(made: argparse.ArgumentParser) -> argparse.ArgumentParser:
 def report(given: argparse.Namespace) -> None:
     """Print the tables."""
     names = given.detectors or [*MODELS, *peer.NAMES, *classical.available(given.er)]
-    found = {}
-    with tempfile.TemporaryDirectory() as folder:
-        # They are handed over as files, so that one at a time counts toward the peak.
-        frames = [Path(folder) / f"{number}.npy" for number in range(10)]
-        for path, frame in zip(frames, full_hd_frames(given.data), strict=True):
-            np.save(path, frame)
-        for name in names:
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                found[name] = process.submit(_measure, name, given.data, frames, given.er).result()
+    found = _measure(names, given.data, given.er)
     rows = [
         [f"{name}, {level}", title, *(f"{each.accuracy[row]:.3f}" for each in found.values())]
         for row, (name, level, title, _) in enumerate(ROWS)
@@ -86,45 +79,83 @@ def report(given: argparse.Namespace) -> None:
         _plot(found, given.plot)
 
 
-def _measure(name: str, data: Path, frames: list[Path], er: Path | None) -> Measured:
-    find, pairs = _opened(name, peer.USUAL_SIDE, er), {}
-    calls = 1 if name in (classical.SWT, classical.ER) else 2  # The first call only warms up.
-    times: dict[str, list[float]] = {group: [] for group in _TIMED}
-    for group in SETS:
-        for sample in load_dataset(data / "dev" / group):
-            found, seconds = _timed(find, load_rgb(sample.image), calls if group in times else 1)
-            times.get(group, []).append(seconds)
-            for level, quads in found.items():
-                pairs.setdefault((group, level), []).append((sample, quads))
-    find = _opened(name, None, er)
-    times["1080p"] = [_timed(find, np.load(frame), 2 * calls - 1)[1] for frame in frames]
-    megabytes = peak_megabytes()
+def _measure(names: list[str], data: Path, er: Path | None) -> dict[str, Measured]:
+    pairs: dict[str, dict] = {name: {} for name in names}
+    times: dict[str, dict] = {name: {work: [] for work in (*_TIMED, "1080p")} for name in names}
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        context = multiprocessing.get_context("spawn")
+        processes = {name: stack.enter_context(ProcessPoolExecutor(1, context)) for name in names}
 
-    times[_BARE] = times["1080p"]
+        def in_turn(work: Callable, *arguments: object) -> Iterator[tuple[str, Any]]:
+            for name, process in processes.items():
+                yield name, process.submit(work, name, *arguments).result()
+
+        for group in SETS:
+            for sample in load_dataset(data / "dev" / group):
+                repeats = int(group in _TIMED)
+                for name, (found, seconds) in in_turn(
+                    _timed, peer.USUAL_SIDE, er, sample.image, repeats
+                ):
+                    times[name].get(group, []).append(seconds)
+                    for level, quads in found.items():
+                        pairs[name].setdefault((group, level), []).append((sample, quads))
+        # They are handed over as files, so that one at a time counts toward the peak.
+        file, bare = Path(folder) / "frame.npy", {name: [] for name in names}
+        for frame in full_hd_frames(data):
+            np.save(file, frame)
+            for name, (_, seconds) in in_turn(_timed, None, er, file, 3):
+                times[name]["1080p"].append(seconds)
+        megabytes = dict(in_turn(_peak))
+        for frame in full_hd_frames(data):
+            np.save(file, frame)
+            for name, seconds in in_turn(_bare, er, file):
+                bare[name].append(seconds)
+    return {
+        name: Measured(
+            [metric(pairs[name][group, level]) for group, level, _, metric in ROWS],
+            {
+                work: 1000 * float(np.mean(t))
+                for work, t in (times[name] | {_BARE: bare[name]}).items()
+            },
+            megabytes[name],
+        )
+        for name in names
+    }
+
+
+@lru_cache(1)
+def _opened(name: str, side: int | None, er: Path | None) -> Any:
     if name in peer.NAMES:
-        whole, frame = peer.Peer(name, None), np.load(frames[0])
-        whole(frame)
-        times[_BARE] = [milliseconds(whole.network, [whole.tensor(frame)], 5) / 1000]
-    means = {work: float(np.mean(seconds)) * 1000 for work, seconds in times.items()}
-    accuracy = [metric(pairs[group, level]) for group, level, _, metric in ROWS]
-    return Measured(accuracy, means, megabytes)
+        return peer.Peer(name, side)
+    return Detector(name, "numpy") if name in MODELS else classical.Classical(name, side, er)
 
 
-def _opened(name: str, side: int | None, er: Path | None) -> Find:
-    if name in peer.NAMES or name in (classical.SWT, classical.ER):
-        other = peer.Peer(name, side) if name in peer.NAMES else classical.Classical(name, side, er)
-        return lambda image: dict.fromkeys(("line", "word"), other(image))
-    detector = Detector(name, "numpy")
-    return lambda image: {level: found.quads for level, found in detector.levels(image).items()}
-
-
-def _timed(find: Find, image: np.ndarray, calls: int) -> tuple[dict[str, np.ndarray], float]:
-    seconds = []
-    for _ in range(calls):
+def _timed(
+    name: str, side: int | None, er: Path | None, file: Path, repeats: int
+) -> tuple[dict[str, np.ndarray], float]:
+    """Quads by level, and the median seconds of the calls after a first, if there are any."""
+    detector, seconds = _opened(name, side, er), []
+    image = np.load(file) if file.suffix == ".npy" else load_rgb(file)
+    for _ in range(1 if isinstance(detector, classical.Classical) else 1 + repeats):
         start = time.perf_counter()
-        found = find(image)
+        if name in MODELS:
+            found = {level: each.quads for level, each in detector.levels(image).items()}
+        else:
+            found = dict.fromkeys(("line", "word"), detector(image))
         seconds.append(time.perf_counter() - start)
     return found, float(np.median(seconds[1:] or seconds))
+
+
+def _bare(name: str, er: Path | None, file: Path) -> float:
+    """The seconds of a PP-OCR's network alone, or of all of any other detector."""
+    if name not in peer.NAMES:
+        return _timed(name, None, er, file, 3)[1]
+    whole = _opened(name, None, er)
+    return milliseconds(whole.network, [whole.tensor(np.load(file))], 3) / 1000
+
+
+def _peak(_name: str) -> float:
+    return peak_megabytes()
 
 
 def _plot(found: dict[str, Measured], path: Path) -> None:
