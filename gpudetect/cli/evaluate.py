@@ -67,7 +67,7 @@ def evaluate(
             say(f"{error}; scored as if nothing was found")
         if output:
             lenient = options.open_detector(model, backend, 0, gamma, heights)
-            every = _detect(lenient, samples, "Sweeping the threshold")[0]
+            every = _detect(lenient, samples, "Sweeping the threshold", traced=False)[0]
 
     scores = {
         level: {name: s._asdict() if isinstance(s, tuple) else s for name, s in named.items()}
@@ -93,19 +93,20 @@ def evaluate(
 
 
 def _detect(
-    detector: Detector, samples: Sequence[Sample], label: str
+    detector: Detector, samples: Sequence[Sample], label: str, *, traced: bool = True
 ) -> tuple[Run, dict[str, float], list[ImageError]]:
-    """The words and lines of every sample, the loss table, and the images that failed."""
+    """The words and lines of every sample, the loss table if ``traced``, and the failures."""
     from gpudetect.evaluation.datasets import Found
     from gpudetect.evaluation.losses import loss_table, survivors
 
     def one(sample: Sample) -> tuple[dict[str, Found], dict[str, np.ndarray], ImageError | None]:
         try:
-            trace = detector.trace(sample.image)
+            trace = detector.trace(sample.image) if traced else None
+            levels = trace.found if trace else detector.levels(sample.image)
         except ImageError as error:
             return dict.fromkeys(_LEVELS, Found(np.zeros((0, 4, 2)), np.zeros(0))), {}, error
-        found = {str(level): Found(each.quads, each.scores) for level, each in trace.found.items()}
-        return found, survivors(sample, trace.stages), None
+        found = {str(level): Found(each.quads, each.scores) for level, each in levels.items()}
+        return found, survivors(sample, trace.stages) if trace else {}, None
 
     found, alive, errors = zip(
         *progress(ordered_map(one, samples), len(samples), label), strict=True

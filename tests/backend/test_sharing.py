@@ -25,6 +25,15 @@ def test_every_worker_takes_part_and_may_share_its_own_work():
     assert threads.share(outer, range(3)) == [[0, 1, 2, 3], [10, 11, 12, 13], [20, 21, 22, 23]]
 
 
+def test_nothing_is_shared_while_other_runs_fill_the_cores(monkeypatch):
+    with threads.occupied(), threads.occupied(), threads.occupied(), monkeypatch.context() as patch:
+        patch.setattr(threads, "_pool", None)
+        assert threads.share(abs, [-1, -2, -3]) == [1, 2, 3]
+    together = threading.Barrier(3, timeout=30)
+    with threads.occupied():
+        assert sorted(threads.share(lambda _: together.wait(), range(3))) == [0, 1, 2]
+
+
 @pytest.mark.parametrize("on_the_caller", [True, False])
 def test_an_error_on_any_thread_is_raised_when_all_have_stopped(on_the_caller):
     together, caller, ended = threading.Barrier(3, timeout=30), threading.get_ident(), []

@@ -47,7 +47,7 @@ class NumpyBackend:
 
     def run(self, job: Callable[[Primitives], dict[str, Table]]) -> dict[str, Table]:
         """Call ``job``, whose tables are on the host already."""
-        with blas.serial():
+        with blas.serial(), threads.occupied():
             return job(self)
 
     def constant(self, array: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -21,6 +21,8 @@ R = TypeVar("R")
 
 _ROWS_A_BLOCK = 128
 _ITEMS_A_BLOCK = 100_000
+_runs: defaultdict[int, list[None]] = defaultdict(list)
+"""By process, an item for each thread that is `occupied`."""
 _alone = ContextVar("alone", default=False)
 
 
@@ -43,6 +45,17 @@ def alone() -> Iterator[None]:
         yield
     finally:
         _alone.reset(token)
+
+
+@contextmanager
+def occupied() -> Iterator[None]:
+    """Count this thread as using a core, so that `share` leaves that core alone."""
+    runs = _runs[os.getpid()]
+    runs.append(None)
+    try:
+        yield
+    finally:
+        runs.pop()
 
 
 @cache
@@ -74,8 +87,9 @@ class Scratch(NamedTuple):
 
 
 def share(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """``map``, on this thread and on those that are idle. ``work`` may share out its own."""
-    if min(workers(), len(items)) < 2:
+    """``map``, on this thread and on the cores that are idle. ``work`` may share out its own."""
+    spare = min(workers() - max(len(_runs[os.getpid()]), 1), len(items) - 1)
+    if spare < 1:
         return [work(item) for item in items]
     results: list[Any] = [None] * len(items)
     waiting = iter(range(len(items)))
@@ -84,7 +98,7 @@ def share(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
         for index in waiting:
             results[index] = work(items[index])
 
-    helpers = [_pool(os.getpid()).submit(take) for _ in range(min(workers(), len(items)) - 1)]
+    helpers = [_pool(os.getpid()).submit(take) for _ in range(spare)]
     try:
         take()
     finally:
