@@ -28,7 +28,7 @@ def parts_of(regions: Regions, text: Text) -> Table:
     plane = regions.pyramid.plane_at(lines["plane"], lines["rect"][:, HEIGHT] / _LEAST_HEIGHT)
 
     # Words and regions are searched as one table, words first. A word pairs with its own plane.
-    boxes = geometry.bounds(xp, xp.concatenate([words["rect"], table["rect"]]))
+    rect = xp.concatenate([words["rect"], table["rect"]])
     view = xp.concatenate([plane * 4 + lines["polarity"], table["plane"] * 4 + table["polarity"]])
     row = xp.arange(len(view))
     size = 4 * len(regions.pyramid.planes.planes)
@@ -36,9 +36,10 @@ def parts_of(regions: Regions, text: Text) -> Table:
         "sum", xp.ones_like(plane)[:, None], view[: len(plane)], words.count, size
     )
     real = (row < words.count) | (row >= words.capacity) & (row < words.capacity + table.count)
-    both = Table({"row": row, "box": boxes, "view": view}, table.count + words.capacity)
+    both = Table({"row": row, "rect": rect, "view": view}, table.count + words.capacity)
     both = keep(ops, both, real & (has_words[view, 0] > 0), "words and regions")
-    pairs = ops.neighbours(both["box"], both["view"], both.count, "regions near words")
+    boxes = geometry.bounds(xp, both["rect"])
+    pairs = ops.neighbours(boxes, both["view"], both.count, "regions near words")
     word, region = both["row"][pairs["a"]], both["row"][pairs["b"]] - words.capacity
     mixed = (word < words.capacity) & (region >= 0)
     pairs = Table({"word": word * mixed, "region": region * mixed}, pairs.count)

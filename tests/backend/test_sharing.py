@@ -1,7 +1,9 @@
 """How the CPU's threads share work."""
 
 import threading
+import weakref
 
+import numpy as np
 import pytest
 
 from gpudetect.backend.cpu import threads
@@ -23,6 +25,22 @@ def test_every_worker_takes_part_and_may_share_its_own_work():
         return threads.share(lambda second: 10 * first + second, range(4))
 
     assert threads.share(outer, range(3)) == [[0, 1, 2, 3], [10, 11, 12, 13], [20, 21, 22, 23]]
+
+
+def test_a_busy_pool_keeps_no_array_alive():
+    together = threading.Barrier(3, timeout=30)
+
+    def outer(_):
+        together.wait()
+        given = np.ones(3)
+        made = threads.share(given.__mul__, [2, 3])
+        watched = weakref.ref(given), weakref.ref(made[0])
+        del given, made
+        alive = [each() is not None for each in watched]
+        together.wait()
+        return alive
+
+    assert threads.share(outer, range(3)) == [[False, False]] * 3
 
 
 def test_nothing_is_shared_while_other_runs_fill_the_cores(monkeypatch):

@@ -43,14 +43,13 @@ def repeat(counts: np.ndarray, count: np.ndarray, name: str) -> Table:
 def neighbours(boxes: np.ndarray, group: np.ndarray, count: np.ndarray, name: str) -> Table:
     """See `Primitives.neighbours`. Sweeps each group along the axis that the boxes spread over."""
     boxes, group = boxes[: count[0]], group[: count[0]]
-    if len(boxes):
-        crowding = (boxes[:, 2:] - boxes[:, :2]).sum(axis=0) / (np.ptp(boxes[:, :2], axis=0) + 1)
-        if crowding[1] < crowding[0]:
-            boxes = boxes[:, [1, 0, 3, 2]]
-    starts, stops = (group << 32) + boxes[:, 0], (group << 32) + boxes[:, 2]
+    x0, y0, x1, y1 = boxes.T
+    if len(boxes) and (y1 - y0).sum() / (np.ptp(y0) + 1) < (x1 - x0).sum() / (np.ptp(x0) + 1):
+        x0, y0, x1, y1 = y0, x0, y1, x1
+    starts, stops = (group << 32) + x0, (group << 32) + x1
     order = np.argsort(starts, kind="stable")
     ends = np.searchsorted(starts[order], stops[order])
-    sweep = order, ends, boxes[order, 1], boxes[order, 3]
+    sweep = order, ends, y0[order], y1[order]
     pairs, total = np.empty((2, 16 * len(boxes)), np.int64), np.zeros(1, np.int64)
     _sweep(*sweep, pairs, total)
     if (found := total[0]) > pairs.shape[1]:

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -91,23 +91,31 @@ def share(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     spare = min(workers() - max(len(_runs[os.getpid()]), 1), len(items) - 1)
     if spare < 1:
         return [work(item) for item in items]
-    results: list[Any] = [None] * len(items)
-    waiting = iter(range(len(items)))
+    results: dict[int, R] = {}
+    tasks = deque(enumerate(partial(work, item) for item in items))
 
     def take() -> None:
-        for index in waiting:
-            results[index] = work(items[index])
+        while task := _next(tasks):
+            results[task[0]] = task[1]()
 
     helpers = [_pool(os.getpid()).submit(take) for _ in range(spare)]
     try:
         take()
     finally:
-        deque(waiting, maxlen=0)
+        tasks.clear()
         begun = [helper for helper in helpers if not helper.cancel()]
         wait(begun)
     for helper in begun:
         helper.result()
-    return results
+    # A cancelled helper stays in the queue of a busy pool, so it is left nothing to hold.
+    return [results.pop(index) for index in range(len(items))]
+
+
+def _next(tasks: deque[T]) -> T | None:
+    try:
+        return tasks.popleft()
+    except IndexError:
+        return None
 
 
 def spread(loop: Callable[..., object], cuts: Sequence[int], *arguments: object) -> None:
