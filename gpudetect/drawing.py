@@ -23,6 +23,7 @@ YELLOW: Colour = (255, 210, 0)
 GREY: Colour = (170, 170, 170)
 
 _SUBPIXEL_BITS = 4
+_WIDEST_SMOOTHED = 3
 _HEIGHTS_A_WIDTH, _NEVER_TOO_WIDE = 8, 3
 _BAND_BYTES = 2**23
 
@@ -54,7 +55,9 @@ def crops(
 def outline(canvas: np.ndarray, quads: np.ndarray, colour: Colour, width: int = 1) -> None:
     """Draw (N, 4, 2) quads on ``canvas``."""
     corners = np.rint((quads - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32)
-    cv2.polylines(canvas, list(corners), True, colour, width, cv2.LINE_AA, _SUBPIXEL_BITS)
+    # Smoothing is most of the cost, and does not show on a wide line.
+    edges = cv2.LINE_AA if width <= _WIDEST_SMOOTHED else cv2.LINE_8
+    cv2.polylines(canvas, list(corners), True, colour, width, edges, _SUBPIXEL_BITS)
 
 
 def line_width(canvas: np.ndarray) -> int:
