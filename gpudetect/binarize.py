@@ -76,7 +76,7 @@ def tmms(
         classes = ops.toggle(pixels, planes, toggle)
         strokes = ops.label(ops.by_rows(_stroke_classes, classes), planes)
         firm = strokes.regions["strong"] >= _LEAST_STRONG_SHARE * strokes.regions["area"]
-        edges = strokes.mask(firm)
+        edges = strokes.painted(firm)
         # Paper is bright along its border, and a thick stroke's middle only at specks.
         gaps = ops.label(ops.by_rows(_gap_classes, classes, edges), planes)
         table, (page,) = gaps.regions, planes.planes
@@ -85,7 +85,7 @@ def tmms(
             | (table["x1"] == page.width)
             | (table["y1"] == page.height)
         )
-        paper = gaps.mask(outer | (table["strong"] >= _LEAST_BRIGHT * perimeter(table)))
+        paper = gaps.painted(outer | (table["strong"] >= _LEAST_BRIGHT * perimeter(table)))
         return ~planes.view(paper, 0) & planes.view(edges, 0).any()
 
     return _on_its_side(image, channels, ink)

@@ -53,10 +53,11 @@ def trace(backend: Backend, pipeline: Pipeline, frame: Frame) -> Trace:
         for stage, table in seen.items():
             placed = table if "rect" in table.columns else locate(regions.pyramid, table)
             tables[f"stage {stage}"] = placed.only("rect", "kept")
-        labels = regions.pyramid.planes.view(regions.segmentation.labels(), 0)
-        by_label = xp.concatenate([xp.zeros(1, xp.int64), regions.table["polarity"]])
+        polarity = regions.segmentation.painted(regions.table["polarity"].astype(xp.uint8))
         rows = ops.upload(np.array([height], np.int32))
-        tables["picture"] = Table({"polarity": by_label.astype(xp.uint8)[labels]}, rows)
+        tables["picture"] = Table(
+            {"polarity": regions.pyramid.planes.view(polarity, 0).copy()}, rows
+        )
         return tables
 
     tables = backend.run(job)

@@ -66,8 +66,8 @@ class Segmentation(Protocol):
     def labels(self) -> Array:
         """int32, laid out as the planes: a pixel's row in `regions` plus one, else 0."""
 
-    def mask(self, wanted: Array) -> Array:
-        """bool, laid out as the planes: the pixels of the rows of `regions` that are ``wanted``."""
+    def painted(self, values: Array) -> Array:
+        """Laid out as the planes: the value of a pixel's row in `regions`, else 0."""
 
     def sample(self, region: Array, affine: Array, points: np.ndarray, count: Array) -> Array:
         """(N, K) uint8: 1 where a point falls on a pixel of the row's region, else 0.

@@ -73,7 +73,7 @@ def on_regions(backend, maps, job):
 def check_labels(backend, maps):
     def job(ops, found):
         area = found.regions["area"]
-        pixels = {"labels": found.labels(), "odd": found.mask(area & 1 == 1)}
+        pixels = {"labels": found.labels(), "odd": found.painted(area & 1 == 1)}
         return pixels | {"regions": found.regions, "area": area}
 
     found, planes = on_regions(backend, maps, job)

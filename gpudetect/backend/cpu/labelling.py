@@ -38,14 +38,10 @@ class RunSegmentation:
 
     def labels(self) -> np.ndarray:
         """See `Segmentation.labels`."""
-        return self._painted(np.arange(1, self.regions.capacity + 1, dtype=np.int32))
+        return self.painted(np.arange(1, self.regions.capacity + 1, dtype=np.int32))
 
-    def mask(self, wanted: np.ndarray) -> np.ndarray:
-        """See `Segmentation.mask`."""
-        return self._painted(wanted)
-
-    def _painted(self, values: np.ndarray) -> np.ndarray:
-        """Each region's value on its pixels, and zero elsewhere."""
+    def painted(self, values: np.ndarray) -> np.ndarray:
+        """See `Segmentation.painted`."""
         image, rows = np.zeros(self._size, values.dtype), self._rows
         runs = self._runs, self._first, self._owner
         spread(_paint, rows.cuts, rows.table, *runs, np.ascontiguousarray(values), image)

@@ -51,7 +51,7 @@ def hog(
     out[int(count[0]) :] = 0
     cuts = even_cuts(int(count[0]), _SAMPLES_PER_THREAD // (height * width))
     flat = np.ascontiguousarray(patches).reshape(rows, height * width)
-    home, slots = _homes(height, width, cell) * np.uint32(bins), math.prod(out.shape[1:])
+    home, slots = _homes(height, width, cell, bins), math.prod(out.shape[1:])
     scratch = Scratch(len(home), np.uint32), Scratch(slots + bins, np.uint64)
     histograms = out.reshape(rows, slots)
     spread(_hog, cuts, flat, width, home, votes.reshape(-1), bins, histograms, *scratch)
@@ -59,12 +59,13 @@ def hog(
 
 
 @cache
-def _homes(height: int, width: int, cell: int) -> np.ndarray:
-    """Each pixel's cell, from the first inner pixel to the last. The border has a spare cell."""
+def _homes(height: int, width: int, cell: int, bins: int) -> np.ndarray:
+    """Each pixel's first bin, from the first inner pixel on. The border has a spare cell."""
     down, across = (height - 2) // cell, (width - 2) // cell
     y, x = np.divmod(np.arange(max((height - 2) * width - 2, 0)), width)
     y, x = y // cell, x // cell
-    return np.where((y < down) & (x < across), y * across + x, down * across).astype(np.uint32)
+    cells = np.where((y < down) & (x < across), y * across + x, down * across)
+    return (cells * bins).astype(np.uint32)
 
 
 @cache

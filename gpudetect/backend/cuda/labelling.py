@@ -38,10 +38,10 @@ class MaskSegmentation:
         self._batch.launch_tiles("paint_labels", self._layout, *self._labels, image)
         return image
 
-    def mask(self, wanted: Array) -> Array:
-        """See `Segmentation.mask`."""
+    def painted(self, values: Array) -> Array:
+        """See `Segmentation.painted`."""
         xp = self._batch.xp
-        return xp.concatenate([xp.zeros(1, bool), wanted])[self.labels()]
+        return xp.concatenate([xp.zeros(1, values.dtype), values])[self.labels()]
 
     def sample(self, region: Array, affine: Array, points: np.ndarray, count: Array) -> Array:
         """See `Segmentation.sample`."""
