@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 import time
 import uuid
@@ -13,6 +14,7 @@ from typing import Any
 
 import dask.config
 from distributed import Client, KilledWorker
+from distributed import Future as Remote
 
 from gpudetect.archives.worker import Kit, Reply, Task
 from gpudetect.backend import BackendError
@@ -27,7 +29,8 @@ class Crew:
     """Runs the methods of a `Kit` on workers. Threads may share it."""
 
     def __init__(self, client: Client, kit: str) -> None:
-        self._client, self._kit, self._executor = client, kit, client.get_executor(pure=False)
+        self._client, self._kit = client, kit
+        self._unfinished: set[Remote] = set()
         # Keys of one name make one group, of which the scheduler keeps one record.
         self._group, self._numbers = f"gpudetect-{uuid.uuid4().hex}", count()
         self._slots, self._counted = 1, -_RECOUNT_SECONDS
@@ -46,7 +49,17 @@ class Crew:
         """Start ``method(kit, argument)`` on some worker."""
         key = self._group, next(self._numbers)
         with _reported():
-            return self._executor.submit(Task(self._kit, method, argument), key=key, **where)
+            remote = self._client.submit(Task(self._kit, method, argument), key=key, **where)
+            self._unfinished.add(remote)
+            loop: Any = self._client.loop
+            return asyncio.run_coroutine_threadsafe(self._fetch(remote), loop.asyncio_loop)
+
+    async def _fetch(self, remote: Remote) -> Reply:
+        """A result can be lost on its way. Dask's own executor then may never end its future."""
+        try:
+            return await remote
+        finally:
+            self._unfinished.discard(remote)
 
     def result(self, future: Future[Reply]) -> Any:
         """What a task gave. Raises `KilledWorker` if its worker died, else only `BackendError`."""
@@ -76,8 +89,9 @@ class Crew:
     def dismiss(self) -> None:
         """Cancel the tasks that are left, and take the kit back."""
         with suppress(Exception):  # The cluster may be gone, and that has been reported.
-            self._executor.shutdown(wait=False)
-            self._client.unregister_worker_plugin(self._kit)
+            self._client.cancel(list(self._unfinished))
+            if self._client.status == "running":  # Else Dask would try to connect for 30 s.
+                self._client.unregister_worker_plugin(self._kit)
 
 
 @contextmanager

@@ -105,14 +105,17 @@ def finish(command, **options):
 
 
 class Poison(WorkerPlugin):
-    """A worker dies on reading a file named ``poison*``, or ``once*`` until that has happened."""
+    """A worker dies on reading a file named ``poison*``, or ``once*`` until that has happened.
+
+    The first to read a ``late*`` dies when it is asked for the result, and the second on reading.
+    """
 
     name = "poison"
 
     def setup(self, worker):
         from gpudetect.archives import search
 
-        self.original = search.read_pages
+        self.original, self.handlers = search.read_pages, worker.handlers
         search.read_pages = self.read_pages
 
     def teardown(self, worker):
@@ -122,9 +125,18 @@ class Poison(WorkerPlugin):
 
     def read_pages(self, file):
         name = getattr(file, "name", "")
-        if name.startswith("poison") or (
-            name.startswith("once") and not file.with_suffix(".died").exists()
-        ):
-            file.with_suffix(".died").touch()
-            os.kill(os.getpid(), signal.SIGKILL)
+        if name.startswith("late") and _first(file, ".lost"):
+            self.handlers["get_data"] = die
+        elif name.startswith("poison") or (name[:4] in ("once", "late") and _first(file, ".died")):
+            die()
         return self.original(file)
+
+
+def _first(file, mark):
+    marked = file.with_suffix(mark).exists()
+    file.with_suffix(mark).touch()
+    return not marked
+
+
+def die(*_, **__):
+    os.kill(os.getpid(), signal.SIGKILL)

@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from gpudetect import BackendError, Detector
+from gpudetect.archives.cluster import local_cluster
 from gpudetect.model import Model
-from tests.archives.helpers import Poison, detected, lines, numbers, picture, pictures, write
+from tests.archives.helpers import Poison, detected, die, lines, numbers, picture, pictures, write
 
 
 @pytest.fixture
@@ -78,6 +79,15 @@ def test_a_worker_killed_in_mid_run_changes_no_record(run):
 
 
 @pytest.mark.usefixtures("poisoned")
+def test_a_result_that_is_lost_with_two_workers_is_made_again(run):
+    write("photos", {"late.png": picture(1)})
+    run("photos", "results")
+    assert Path("photos/late.lost").exists()
+    assert Path("photos/late.died").exists()
+    assert lines("results") == detected("photos")
+
+
+@pytest.mark.usefixtures("poisoned")
 def test_a_file_that_kills_its_worker_is_recorded_and_its_neighbours_are_done(run):
     write("photos", pictures(20) | {"poison.png": picture(1)})
     listed = [f"{number}.png" for number in range(20)]
@@ -86,6 +96,17 @@ def test_a_file_that_kills_its_worker_is_recorded_and_its_neighbours_are_done(ru
     found = numbers("results")
     assert "its worker died" in found.pop("photos/poison.png")
     assert found == {f"photos/{number}.png": number for number in range(20)}
+
+
+def test_a_scheduler_that_dies_with_a_result_stops_the_run_and_it_resumes(run, monkeypatch):
+    write("photos", pictures(4))
+    monkeypatch.setenv("TMPDIR", str(Path.cwd()))
+    with local_cluster("numpy", 1) as doomed:
+        doomed.run_on_scheduler(lambda dask_scheduler: dask_scheduler.handlers.update(gather=die))
+        with pytest.raises(BackendError, match="the cluster has gone: run again"):
+            run("photos", "results", scheduler=doomed)
+    run("photos", "results")
+    assert lines("results") == detected("photos")
 
 
 def test_a_full_disk_stops_the_run_and_it_resumes(run, monkeypatch):
