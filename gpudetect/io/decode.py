@@ -10,7 +10,8 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile
 
 from gpudetect.io.arrays import plain_frame
-from gpudetect.io.formats import admit, open_image
+from gpudetect.io.formats import open_image
+from gpudetect.io.limit import admit, our_limit
 from gpudetect.planes import Frame
 
 _UPRIGHT = {
@@ -32,20 +33,22 @@ def pillow_frame(image: Image.Image) -> Frame:
     return plain_frame(np, _pixels(image))
 
 
-def decode_page(image: Image.Image, file: BinaryIO) -> Frame:
-    """The current page of an image that `open_image` opened from ``file``."""
-    return plain_frame(np, page_pixels(image, file))
+def decode_page(image: Image.Image, file: BinaryIO, index: int) -> Frame:
+    """A page of an image that `open_image` opened from ``file``. The image is left at that page."""
+    return plain_frame(np, page_pixels(image, file, index))
 
 
-def page_pixels(image: Image.Image, file: BinaryIO) -> np.ndarray:
+@our_limit()
+def page_pixels(image: Image.Image, file: BinaryIO, index: int) -> np.ndarray:
     """That page upright, with its alpha channel and, if it is grey, its depth."""
-    admit(image)
+    admit(image.size)  # Seeking may decode the frames on the way.
+    image.seek(index)
+    admit(image.size)
     low_bytes = _low_byte_tiles(image)
     pixels = _pixels(image)
     if low_bytes and pixels[..., :3].max() <= _LARGEST_14_BIT:
         again = open_image(file)
-        again.seek(image.tell())
-        admit(again)
+        again.seek(index)
         again.tile = low_bytes  # type: ignore[attr-defined]
         pixels = pixels.astype(np.uint16) << 8 | _pixels(again)
     return pixels

@@ -5,6 +5,10 @@ class ImageError(ValueError):
     """An image that cannot be read, or an array that does not plainly hold one."""
 
 
+class TooLargeError(ImageError):
+    """An image with more pixels than the limit."""
+
+
 class VideoError(ImageError):
     """A video, camera or stream that cannot be read, or not to its end."""
 

@@ -1,4 +1,4 @@
-"""Opening an image file by its content, with our own limit on its size."""
+"""Opening an image file by its content."""
 
 from __future__ import annotations
 
@@ -7,12 +7,10 @@ from contextlib import suppress
 from importlib import import_module
 from typing import BinaryIO
 
-from PIL import ExifTags, Image
+from PIL import Image
 
 from gpudetect.io.errors import ImageError
-
-MAX_PIXELS = 2**28
-"""Larger images are refused from their header, before any pixel is decoded."""
+from gpudetect.io.limit import limit_avif, our_limit
 
 _PLUGINS = {
     "JPEG": "Jpeg",
@@ -28,12 +26,9 @@ _PLUGINS = {
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 
 
+@our_limit()
 def open_image(file: BinaryIO) -> Image.Image:
-    """Read a file's header.
-
-    `PIL.Image.open` applies a size limit that is lower than ours and global to the process, so
-    Pillow's decoders are called directly.
-    """
+    """Read a file's header. Unlike `PIL.Image.open`, this says why a known format failed."""
     file.seek(0)
     prefix = file.read(16)
     problem = "not an image in a known format" if prefix else "the file is empty"
@@ -44,27 +39,17 @@ def open_image(file: BinaryIO) -> Image.Image:
             if accept and accept(prefix) is True:
                 file.seek(0)
                 try:
-                    return factory(file, "")
+                    image = factory(file, "")
                 except SyntaxError as error:
                     problem = f"damaged or unsupported {name} file ({error})"
+                    continue
+                if name == "AVIF":
+                    limit_avif(image)
+                return image
     if prefix[4:8] == b"ftyp" and prefix[8:12] in _HEIF_BRANDS:
         file.seek(0)
         return _open_heif(file)
     raise ImageError(problem)
-
-
-def admit(image: Image.Image) -> None:
-    """Refuse the current page if it is too large, and otherwise clear the way to load it."""
-    if image.width * image.height > MAX_PIXELS:
-        raise ImageError(
-            f"{image.width}x{image.height} pixels is over the limit of "
-            f"{MAX_PIXELS // 10**6} megapixels"
-        )
-    if image.format == "TIFF":
-        # The TIFF decoder applies Pillow's limit again, unless its buffer is already there.
-        tags = image.getexif()
-        stored = tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength]
-        image.im = Image.new(image.mode, stored).im
 
 
 def _open_heif(file: BinaryIO) -> Image.Image:

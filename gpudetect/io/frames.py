@@ -16,7 +16,8 @@ from PIL import ExifTags, Image, ImageSequence
 from gpudetect.io.arrays import array_frame
 from gpudetect.io.decode import decode_page, pillow_frame, upright_size
 from gpudetect.io.errors import ImageError
-from gpudetect.io.formats import admit, open_image
+from gpudetect.io.formats import open_image
+from gpudetect.io.limit import admit, our_limit
 from gpudetect.planes import Frame
 
 log = logging.getLogger("gpudetect")
@@ -79,17 +80,18 @@ def read_pages(source: File) -> Iterator[Page]:
     with opened(source) as (image, file):
         pages = tiff_pages(image) if image.format == "TIFF" else [image.tell()]
         for number, index in enumerate(pages, 1):
-            image.seek(index)
-            yield Page(decode_page(image, file), number if len(pages) > 1 else None)
+            yield Page(decode_page(image, file, index), number if len(pages) > 1 else None)
 
 
+@our_limit()
 def image_size(source: File) -> tuple[int, int]:
     """The upright width and height. Only a PNG, whose EXIF may come last, is decoded for it."""
     with opened(source) as (image, _):
-        admit(image)
+        admit(image.size)
         return upright_size(image)
 
 
+@our_limit()
 def tiff_pages(image: Image.Image) -> list[int]:
     """The pictures that are pages, and not thumbnails or reduced copies of one."""
     return [
@@ -122,7 +124,7 @@ def _blamed_on(name: str) -> Iterator[None]:
     try:
         yield
     except ImageError as error:
-        raise ImageError(f"{name}: {error}") from error
+        raise type(error)(f"{name}: {error}") from error
     except Exception as error:  # Decoders report damage with every kind of exception.
         detail = " ".join(str(error).split()) or type(error).__name__
         cause = getattr(error, "strerror", None) or f"damaged or truncated image ({detail})"

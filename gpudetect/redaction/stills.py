@@ -16,6 +16,7 @@ from gpudetect.io import ImageError
 from gpudetect.io.arrays import plain_frame
 from gpudetect.io.decode import page_pixels
 from gpudetect.io.frames import opened, tiff_pages
+from gpudetect.io.limit import our_limit
 from gpudetect.io.tones import eight_bit
 from gpudetect.redaction import metadata
 from gpudetect.redaction.carrying import Carrier
@@ -55,7 +56,9 @@ def _hidden(
 def _sheets(path: Path, form: str, how: Redaction) -> Generator[Sheet, None, None]:
     """The pages or frames, if ``form`` can hold them all."""
     with opened(path) as (image, file):
-        if image.format in ANIMATED and (frames := getattr(image, "n_frames", 1)) > 1:
+        with our_limit():
+            frames = getattr(image, "n_frames", 1) if image.format in ANIMATED else 1
+        if frames > 1:
             if form not in ANIMATED:
                 raise ImageError("is animated: write it as GIF, PNG, WebP or AVIF")
             loop = _loop(image, form)
@@ -111,8 +114,7 @@ def _cover(pixels: np.ndarray, masks: list[Mask], how: Redaction) -> None:
 
 
 def _sheet(image: Image.Image, file: BinaryIO, index: int, how: Redaction) -> Sheet:
-    image.seek(index)
-    pixels = page_pixels(image, file)
+    pixels = page_pixels(image, file, index)
     if pixels.ndim == 3:
         pixels = eight_bit(np, pixels)
     pixels = pixels.astype(pixels.dtype.newbyteorder("="))

@@ -16,7 +16,7 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from gpudetect.io.errors import VideoError
-from gpudetect.io.formats import MAX_PIXELS
+from gpudetect.io.limit import MAX_PIXELS
 from gpudetect.video.sources import Input
 
 TIMEOUT = 10.0

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from gpudetect.io import ImageError, ImageLike
+from gpudetect.io.errors import TooLargeError
 from gpudetect.io.frames import opened
 from gpudetect.io.listing import Source, is_image_name, is_media_name, is_video_name, list_images
 
@@ -129,8 +130,8 @@ def _is_video(path: Path) -> bool:
     try:
         with opened(path):
             return False
-    except ImageError:
-        return True
+    except ImageError as error:
+        return not isinstance(error, TooLargeError)
 
 
 def _iterable(items: Iterable[Any], channels: str) -> Input:

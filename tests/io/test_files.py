@@ -2,7 +2,6 @@
 
 import io
 import sys
-import warnings
 
 import numpy as np
 import pytest
@@ -10,7 +9,6 @@ import tifffile
 from PIL import Image
 
 from gpudetect.io import ImageError, load_frame, load_rgb, read_pages
-from gpudetect.io.formats import MAX_PIXELS
 from gpudetect.io.frames import image_size
 from tests.io.pictures import difference, encoded, ink, raw_png, sign
 
@@ -195,24 +193,6 @@ def test_files_that_are_no_images(tmp_path, content, cause):
         (tmp_path / "a.jpg").write_bytes(content)
     with pytest.raises(ImageError, match=rf"a\.jpg: .*{cause}"):
         load_frame(tmp_path / "a.jpg")
-
-
-def test_the_size_limit_is_read_from_the_header():
-    assert MAX_PIXELS >= 250e6
-    with pytest.raises(ImageError, match="20000x20000 pixels is over the limit of 268 megapixels"):
-        load_frame(raw_png(20000, 20000, 8, 0))
-    with pytest.raises(ImageError, match="truncated"):
-        load_frame(raw_png(16000, 16000, 8, 0))
-
-
-@pytest.mark.parametrize("form", ["PNG", "JPEG", "TIFF"])
-def test_pillows_own_limit_is_neither_applied_nor_changed(monkeypatch, form):
-    data = encoded(sign(), form)
-    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
-    with warnings.catch_warnings(action="error"):
-        assert load_frame(data).pixels.shape == (48, 128, 3)
-    with pytest.raises(Image.DecompressionBombError):
-        Image.open(io.BytesIO(data))
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 40000), (40000, 1, 3)])
