@@ -1,7 +1,9 @@
 """What every shipped model promises."""
 
 import pickle
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from ctypes.util import find_library
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from threadpoolctl import threadpool_info, threadpool_limits
 
+import gpudetect.backend
 from gpudetect import BackendError, Detector
 from gpudetect.backend import choose
 from gpudetect.demo import sample
@@ -158,6 +161,30 @@ def test_the_callers_blas_threads_are_put_back(detector):
 def test_a_bad_option_is_named(option):
     with pytest.raises(ValueError, match=next(iter(option))):
         Detector(**option)
+
+
+@pytest.mark.parametrize(
+    ("library", "node", "cause"),
+    [
+        ("absent", "absent", "no NVIDIA driver"),
+        (find_library("c"), "absent", "CuPy was imported"),
+        ("absent", "cupy.py", "CuPy was imported"),
+    ],
+)
+def test_auto_imports_cupy_only_on_a_sign_of_a_driver(
+    monkeypatch, tmp_path, caplog, library, node, cause
+):
+    (tmp_path / "cupy.py").write_text("raise OSError('CuPy was imported')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "cupy", raising=False)
+    monkeypatch.delenv("GPUDETECT_BACKEND", raising=False)
+    monkeypatch.setattr(gpudetect.backend, "_DRIVER", library)
+    monkeypatch.setattr(gpudetect.backend, "_DRIVER_NODE", tmp_path / node)
+    monkeypatch.setattr(gpudetect.backend, "_open", gpudetect.backend._open.__wrapped__)
+    backend, reason = choose("auto")
+    assert backend.name == "numpy"
+    assert cause in reason
+    assert caplog.messages == [f"Using the CPU: {reason}"]
 
 
 def test_the_environment_chooses_for_auto_only(monkeypatch):

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
 import logging
 import os
 import re
+import sys
 from functools import cache
 from importlib.util import find_spec
+from pathlib import Path
 
 from gpudetect.backend.protocol import Backend
 
@@ -14,6 +17,8 @@ ENVIRONMENT_VARIABLE = "GPUDETECT_BACKEND"
 GRAPHS_VARIABLE = "GPUDETECT_CUDA_GRAPHS"
 _NAME = re.compile(r"auto|numpy|cuda(:[0-9]{1,4})?")
 _INSTALL = "install an NVIDIA driver and gpudetect's extra for it, cuda12 or cuda13"
+_DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
+_DRIVER_NODE = Path("/dev/nvidiactl")
 
 log = logging.getLogger("gpudetect")
 
@@ -45,10 +50,12 @@ def _open(name: str) -> tuple[Backend, str]:
     if name == "auto" and find_spec("cupy") is None:
         reason = "CuPy is not installed"
     elif name != "numpy":
-        from gpudetect.backend.cuda import CudaBackend
-
         number, graphs = name.partition(":")[2], os.environ.get(GRAPHS_VARIABLE) == "1"
         try:
+            if name == "auto" and "cupy" not in sys.modules:
+                _require_driver()
+            from gpudetect.backend.cuda import CudaBackend
+
             backend = CudaBackend(device=int(number) if number else None, graphs=graphs)
             return backend, "CuPy found a working device" if name == "auto" else reason
         except RuntimeError as error:
@@ -61,3 +68,12 @@ def _open(name: str) -> tuple[Backend, str]:
     from gpudetect.backend.cpu import NumpyBackend
 
     return NumpyBackend(), reason
+
+
+def _require_driver() -> None:
+    """Importing CuPy to learn that there is no driver takes longer than the rest of a start."""
+    try:
+        ctypes.CDLL(_DRIVER)
+    except OSError as error:
+        if not _DRIVER_NODE.exists():  # Else CuPy may know a place that we do not, as on NixOS.
+            raise RuntimeError(f"no CUDA device works: no NVIDIA driver ({_DRIVER})") from error
