@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -79,7 +80,8 @@ def _single_features(features: selection.Features, y: np.ndarray) -> None:
 def _architectures(name: str, models: dict[str, Model], pictures: list[Picture]) -> dict[str, Roc]:
     found, labels = zip(*(zini.labelled(*picture) for picture in pictures), strict=True)
     label = np.concatenate(labels)
-    y, rows, curves, times = label[label != UNKNOWN] == TEXT, [], {}, {}
+    y, rows, curves = label[label != UNKNOWN] == TEXT, [], {}
+    times = _times(models, found)
     for architecture, model in models.items():
         scores = np.vstack([_layer_scores(model, regions) for regions in found])[label != UNKNOWN]
         passed = (scores > 0).all(axis=1)
@@ -88,9 +90,6 @@ def _architectures(name: str, models: dict[str, Model], pictures: list[Picture])
         sweeps = architecture in ("single", "combined")
         false, hit, _ = roc_curve(y, np.maximum(last, -1e9) if sweeps else passed)
         curves[architecture] = (false, hit) if sweeps else (false[1:2], hit[1:2])
-        times[architecture] = milliseconds(
-            lambda r, m=model: CPU.run(partial(_cascade, m, r)), found
-        )
         equal = f"{np.maximum(false, 1 - hit).min():.1%}" if sweeps else ""
         rates = f"{passed[y].mean():.1%}", f"{passed[~y].mean():.1%}"
         speed = f"{times[architecture]:.1f}", f"{times['single'] / times[architecture]:.1f}x"
@@ -98,6 +97,15 @@ def _architectures(name: str, models: dict[str, Model], pictures: list[Picture])
     header = ["Architecture", "Equal error rate", "Hits", "False positives", "ms an image", "Speed"]
     print_table(f"{name}: {y.sum()} characters and {(~y).sum()} other regions", header, rows)
     return curves
+
+
+def _times(models: dict[str, Model], found: Sequence[Regions]) -> dict[str, float]:
+    """Milliseconds an image. The models take turns at each, so a slow spell falls on them all."""
+    spent = [
+        [milliseconds(CPU.run, [partial(_cascade, model, regions)], 5) for model in models.values()]
+        for regions in found
+    ]
+    return dict(zip(models, np.mean(spent, axis=0), strict=True))
 
 
 def _cascade(model: Model, regions: Regions, _ops: Primitives) -> Regions:
