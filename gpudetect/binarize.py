@@ -103,8 +103,11 @@ def niblack(image: ImageLike, *, window: int = 25, k: float = 0.2, channels: str
 
     def signs(pyramid: Pyramid) -> Array:
         classes = pyramid.ops.niblack(pyramid.pixels, pyramid.planes, window, settings.k, 0)
-        kind = pyramid.planes.view(classes, 0) & CLASS_BITS
-        return (kind == BRIGHT).astype(np.int8) - (kind == DARK).astype(np.int8)
+        classes &= CLASS_BITS
+        kind = pyramid.planes.view(classes, 0)
+        sign = (kind == BRIGHT).view(np.int8)
+        sign -= (kind == DARK).view(np.int8)
+        return sign
 
     return _on_its_side(image, channels, signs)
 
