@@ -6,6 +6,7 @@ import logging
 import os
 import time
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from logging.handlers import BufferingHandler
@@ -21,6 +22,7 @@ from gpudetect.archives.members import Archives, Page
 from gpudetect.archives.search import Search
 from gpudetect.archives.storage import Storage, cause
 from gpudetect.backend import BackendError
+from gpudetect.io.limit import pillow_limit
 
 if TYPE_CHECKING:
     from gpudetect.detections import Detections, Level
@@ -42,16 +44,18 @@ class Kit(WorkerPlugin):
         self._proven = False
 
     def setup(self, worker: Worker) -> None:
-        """Each of the worker's threads has one core, so OpenCV is to start none of its own."""
+        """Raise Pillow's size limit, and keep OpenCV to one thread: each task has one core."""
         import cv2
 
         self._archives = Archives(self._storage)
-        self._restore = partial(cv2.setNumThreads, cv2.getNumThreads())
+        self._restore = ExitStack()
+        self._restore.enter_context(pillow_limit())
+        self._restore.callback(cv2.setNumThreads, cv2.getNumThreads())
         cv2.setNumThreads(1)
 
     def teardown(self, worker: Worker) -> None:
         """Leave the worker as it was."""
-        self._restore()
+        self._restore.close()
 
     def probe(self, source: str | None) -> list[str]:
         """Raise an error unless this worker can search, and can reach the source.

@@ -14,6 +14,7 @@ from importlib import import_module
 import typer
 
 from gpudetect.cli.console import one_line_errors
+from gpudetect.io.limit import pillow_limit
 
 _COMMANDS = {
     "demo": "demo",
@@ -41,7 +42,8 @@ def application(commands: Iterable[str] = _COMMANDS) -> typer.Typer:
     )
     for name in commands:
         module = import_module(f"{__name__}.{_COMMANDS[name]}")
-        app.command(name)(one_line_errors()(getattr(module, _COMMANDS[name])))
+        command = getattr(module, _COMMANDS[name])
+        app.command(name)(one_line_errors()(pillow_limit()(command)))
     return app
 
 

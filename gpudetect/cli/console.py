@@ -12,6 +12,7 @@ from threading import Event
 from typing import TYPE_CHECKING, TypeVar
 
 import typer
+from PIL import Image
 
 from gpudetect.backend import BackendError
 from gpudetect.io import ImageError
@@ -107,6 +108,8 @@ def one_line_errors() -> Iterator[None]:
         log.setLevel(logging.INFO)
     # Pillow warns of flaws in metadata, and logs the faults that it then raises.
     warnings.filterwarnings("ignore", module=r"PIL\.")
+    # Such an image is far over our limit. As an error, the warning stops Pillow from allocating it.
+    warnings.filterwarnings("error", category=Image.DecompressionBombWarning)
     logging.getLogger("PIL").addHandler(logging.NullHandler())
     try:
         yield

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import struct
 import sys
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile
+from PIL import ExifTags, Image
 
 from gpudetect.io.arrays import plain_frame
 from gpudetect.io.formats import open_image
-from gpudetect.io.limit import admit, our_limit
+from gpudetect.io.limit import check_size, load_within_limit
 from gpudetect.planes import Frame
 
 _UPRIGHT = {
@@ -38,12 +38,11 @@ def decode_page(image: Image.Image, file: BinaryIO, index: int) -> Frame:
     return plain_frame(np, page_pixels(image, file, index))
 
 
-@our_limit()
 def page_pixels(image: Image.Image, file: BinaryIO, index: int) -> np.ndarray:
     """That page upright, with its alpha channel and, if it is grey, its depth."""
-    admit(image.size)  # Seeking may decode the frames on the way.
+    check_size(image.size)  # Seeking may decode the frames on the way.
     image.seek(index)
-    admit(image.size)
+    check_size(image.size)
     low_bytes = _low_byte_tiles(image)
     pixels = _pixels(image)
     if low_bytes and pixels[..., :3].max() <= _LARGEST_14_BIT:
@@ -62,7 +61,7 @@ def upright_size(image: Image.Image) -> tuple[int, int]:
 
 
 def _pixels(image: Image.Image) -> np.ndarray:
-    image.load()
+    load_within_limit(image)
     if (turn := _UPRIGHT.get(_orientation(image))) is not None:
         image = image.transpose(turn)
     if image.mode.startswith("I"):
@@ -84,7 +83,7 @@ def _orientation(image: Image.Image) -> int:
         return 1
 
 
-def _low_byte_tiles(image: Image.Image) -> list[ImageFile._Tile]:
+def _low_byte_tiles(image: Image.Image) -> list[Any]:
     """For 16-bit colour, of which Pillow keeps the high bytes: how to decode the low ones."""
     tiles = []
     for tile in getattr(image, "tile", ()):

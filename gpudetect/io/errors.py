@@ -6,7 +6,7 @@ class ImageError(ValueError):
 
 
 class TooLargeError(ImageError):
-    """An image with more pixels than the limit."""
+    """An image with more pixels than gpudetect's limit, or than Pillow's."""
 
 
 class VideoError(ImageError):

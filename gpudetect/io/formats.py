@@ -10,7 +10,6 @@ from typing import BinaryIO
 from PIL import Image
 
 from gpudetect.io.errors import ImageError
-from gpudetect.io.limit import limit_avif, our_limit
 
 _PLUGINS = {
     "JPEG": "Jpeg",
@@ -26,7 +25,6 @@ _PLUGINS = {
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 
 
-@our_limit()
 def open_image(file: BinaryIO) -> Image.Image:
     """Read a file's header. Unlike `PIL.Image.open`, this says why a known format failed."""
     file.seek(0)
@@ -39,13 +37,9 @@ def open_image(file: BinaryIO) -> Image.Image:
             if accept and accept(prefix) is True:
                 file.seek(0)
                 try:
-                    image = factory(file, "")
+                    return factory(file, "")
                 except SyntaxError as error:
                     problem = f"damaged or unsupported {name} file ({error})"
-                    continue
-                if name == "AVIF":
-                    limit_avif(image)
-                return image
     if prefix[4:8] == b"ftyp" and prefix[8:12] in _HEIF_BRANDS:
         file.seek(0)
         return _open_heif(file)

@@ -17,7 +17,7 @@ from gpudetect.io.arrays import array_frame
 from gpudetect.io.decode import decode_page, pillow_frame, upright_size
 from gpudetect.io.errors import ImageError
 from gpudetect.io.formats import open_image
-from gpudetect.io.limit import admit, our_limit
+from gpudetect.io.limit import check_size, translate_pillow_limit
 from gpudetect.planes import Frame
 
 log = logging.getLogger("gpudetect")
@@ -83,15 +83,13 @@ def read_pages(source: File) -> Iterator[Page]:
             yield Page(decode_page(image, file, index), number if len(pages) > 1 else None)
 
 
-@our_limit()
 def image_size(source: File) -> tuple[int, int]:
     """The upright width and height. Only a PNG, whose EXIF may come last, is decoded for it."""
     with opened(source) as (image, _):
-        admit(image.size)
+        check_size(image.size)
         return upright_size(image)
 
 
-@our_limit()
 def tiff_pages(image: Image.Image) -> list[int]:
     """The pictures that are pages, and not thumbnails or reduced copies of one."""
     return [
@@ -122,7 +120,8 @@ def opened(source: File) -> Iterator[tuple[Image.Image, BinaryIO]]:
 def _blamed_on(name: str) -> Iterator[None]:
     """Turn any failure into one line that starts with the image's name."""
     try:
-        yield
+        with translate_pillow_limit():
+            yield
     except ImageError as error:
         raise type(error)(f"{name}: {error}") from error
     except Exception as error:  # Decoders report damage with every kind of exception.

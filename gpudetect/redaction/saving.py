@@ -12,7 +12,7 @@ from PIL import Image, PngImagePlugin, TiffImagePlugin
 
 from gpudetect.io import ImageError
 from gpudetect.io.arrays import plain_frame
-from gpudetect.io.limit import our_limit
+from gpudetect.io.limit import translate_pillow_limit
 from gpudetect.io.tones import eight_bit
 
 FORMATS = {
@@ -110,7 +110,7 @@ def _options(sheet: Sheet, form: str, quality: int) -> dict[str, Any]:
     return options
 
 
-@our_limit()
+@translate_pillow_limit()  # Pillow applies its limit when it crops an animation's frames.
 def _save(image: Image.Image, file: Any, form: str, options: dict[str, Any]) -> None:
     try:
         if form == "HEIF":

@@ -16,7 +16,6 @@ from gpudetect.io import ImageError
 from gpudetect.io.arrays import plain_frame
 from gpudetect.io.decode import page_pixels
 from gpudetect.io.frames import opened, tiff_pages
-from gpudetect.io.limit import our_limit
 from gpudetect.io.tones import eight_bit
 from gpudetect.redaction import metadata
 from gpudetect.redaction.carrying import Carrier
@@ -56,8 +55,7 @@ def _hidden(
 def _sheets(path: Path, form: str, how: Redaction) -> Generator[Sheet, None, None]:
     """The pages or frames, if ``form`` can hold them all."""
     with opened(path) as (image, file):
-        with our_limit():
-            frames = getattr(image, "n_frames", 1) if image.format in ANIMATED else 1
+        frames = getattr(image, "n_frames", 1) if image.format in ANIMATED else 1
         if frames > 1:
             if form not in ANIMATED:
                 raise ImageError("is animated: write it as GIF, PNG, WebP or AVIF")

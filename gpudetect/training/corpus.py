@@ -10,8 +10,10 @@ from typing import NamedTuple, TypeVar
 import cv2
 import numpy as np
 from joblib import Parallel, delayed
+from PIL import Image
 
 from gpudetect.io import load_frame
+from gpudetect.io.limit import pillow_limit
 from gpudetect.training.augment import another_view, cut_at_text, worse_camera
 from gpudetect.training.synthetic.fonts import Fonts
 from gpudetect.training.synthetic.painting import paint, rendering
@@ -64,7 +66,8 @@ def _each(
 ) -> Iterator[Result]:
     """Each item has a generator of its own, so the results do not depend on the cores."""
     starts = range(0, len(items), _CHUNK)
-    jobs = (delayed(_chunk)(work, items[start : start + _CHUNK], seed, start) for start in starts)
+    limit = Image.MAX_IMAGE_PIXELS
+    jobs = (delayed(_chunk)(work, items[at : at + _CHUNK], seed, at, limit) for at in starts)
     parallel = Parallel(
         -1 if len(items) > 4 * _CHUNK else 1, return_as="generator", max_nbytes=None
     )
@@ -78,8 +81,11 @@ def _chunk(
     items: Sequence[Item],
     seed: int,
     start: int,
+    limit: int | None,
 ) -> list[Result]:
-    return [work(np.random.default_rng([seed, n]), item) for n, item in enumerate(items, start)]
+    # A worker process does not inherit the caller's `Image.MAX_IMAGE_PIXELS`.
+    with pillow_limit(limit):
+        return [work(np.random.default_rng([seed, n]), item) for n, item in enumerate(items, start)]
 
 
 def _vary(fonts: tuple[Path, ...], rng: np.random.Generator, photograph: Picture) -> Picture:

@@ -60,7 +60,9 @@ def test_commands(run, page):
         ("docs/inputs.md", lambda names: names["page"].frame.pixels.shape == sample()[0].shape),
     ],
 )
-def test_python(page, holds):
+def test_python(monkeypatch, page, holds):
+    # An example sets Pillow's limit, which later tests must not inherit.
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", Image.MAX_IMAGE_PIXELS)
     names = {"detector": Detector()}
     for block in blocks(page, "python"):
         exec(block, names)
