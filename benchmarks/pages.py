@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from gpudetect.training.synthetic.wording import latin_lines
+from gpudetect.training.synthetic.strings import latin_lines
 
 _SIZE = 900, 500
 

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from gpudetect.io import load_rgb
-from gpudetect.training.synthetic.wording import latin_lines
+from gpudetect.training.synthetic.strings import latin_lines
 
 
 def assortment(data: Path) -> dict[str, np.ndarray]:

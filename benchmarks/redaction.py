@@ -23,10 +23,10 @@ from gpudetect import Detector, redact
 from gpudetect.evaluation.datasets import load_dataset
 from gpudetect.io import load_rgb
 from gpudetect.redaction.covering import cover
-from gpudetect.redaction.finding import LENIENCE, permissive
-from gpudetect.redaction.masks import masks_of
+from gpudetect.redaction.detection import THRESHOLD_SHIFT, high_recall_detector
+from gpudetect.redaction.masks import masks_from_rects
 from gpudetect.redaction.settings import PADDING, THRESHOLD, Style
-from gpudetect.video.tracking import rectangles_of
+from gpudetect.video.tracking import quads_to_rects
 
 STYLES = get_args(Style)
 _SURE, _LEAST_CHARACTERS = 0.8, 4
@@ -85,12 +85,12 @@ def coverage(
     leniences, thresholds, paddings = choices
     shares: dict[tuple[float, ...], list[tuple[float, float]]] = {}
     for lenience, threshold in product(leniences, thresholds):
-        detector = permissive(Detector(), threshold, lenience)
+        detector = high_recall_detector(Detector(), threshold, lenience)
         for rgb, wanted in images:
-            rect = rectangles_of(detector(rgb).quads)
+            rect = quads_to_rects(detector(rgb).quads)
             for padding in paddings:
                 masked = np.zeros(rgb.shape[:2], np.uint8)
-                cover(masked, masks_of(rect, padding), "fill", 1)
+                cover(masked, masks_from_rects(rect, padding), "fill", 1)
                 share = masked[wanted].mean(), masked.mean()
                 shares.setdefault((lenience, threshold, padding), []).append(share)
     rows = []
@@ -175,7 +175,7 @@ def main() -> None:
         choices = [0, 1, 2], [0.02, 0.2], [0.25, 0.4, 0.55]
         coverage("Harder copies of train/plates", harder(arguments.data / "train/plates"), *choices)
         return
-    defaults = [LENIENCE], [THRESHOLD], [PADDING]
+    defaults = [THRESHOLD_SHIFT], [THRESHOLD], [PADDING]
     coverage("Masks on dev/plates", labelled(arguments.data / "dev/plates"), *defaults)
     with tempfile.TemporaryDirectory() as scratch:
         judge = Judge()

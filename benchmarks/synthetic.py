@@ -21,7 +21,7 @@ from gpudetect.evaluation import metrics
 from gpudetect.evaluation.datasets import Sample
 from gpudetect.io import load_rgb
 from gpudetect.training.synthetic.fonts import EM, Fonts
-from gpudetect.training.synthetic.painting import paint
+from gpudetect.training.synthetic.painting import paint_text
 from gpudetect.training.truth import Truth
 
 _PICTURES = 100
@@ -49,7 +49,7 @@ def _painted(folder: Path, fonts: Fonts) -> Iterator[tuple[np.ndarray, Truth, np
     rng, backgrounds = np.random.default_rng(0), sorted(folder.glob("*.jpg"))
     for index in range(_PICTURES):
         pixels = load_rgb(backgrounds[index % len(backgrounds)]).copy()
-        yield pixels, *paint(rng, pixels, Truth.blank(), fonts, 6)
+        yield pixels, *paint_text(rng, pixels, Truth.blank(), fonts, 6)
 
 
 def _scores(detector: Detector, data: Path, fonts: Fonts) -> list[str]:

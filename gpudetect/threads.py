@@ -1,4 +1,4 @@
-"""Threads that let decoding, detection and writing overlap. Each holds only a little work."""
+"""Thread helpers that overlap decoding, detection and writing. All have bounded queues."""
 
 from __future__ import annotations
 
@@ -15,24 +15,24 @@ from typing import Any, Generic, Self, TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
-PARTING_SECONDS = 1.0
-"""How long to wait for a reader to end. One that is stuck on its source is left behind."""
+JOIN_TIMEOUT = 1.0
+"""Seconds to wait for a reader's thread to end. One that is stuck on its source is abandoned."""
 
-_MOST_THREADS = 8
+_MAX_THREADS = 8
 
 
 def core_count() -> int:
-    """The cores that this process may use."""
+    """Return the number of cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def thread_count() -> int:
-    """How many images are worth working on at once."""
-    return min(max(core_count(), 2), _MOST_THREADS)
+    """Return how many images to work on at once: the number of cores, kept from 2 to 8."""
+    return min(max(core_count(), 2), _MAX_THREADS)
 
 
 def ordered_map(work: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
-    """``map`` on a few threads. It runs only a little ahead of its reader, to bound memory."""
+    """Like ``map``, on a thread pool. To bound memory, it runs only a few items ahead."""
     threads = thread_count()
     pool = ThreadPoolExecutor(threads)
     pending: deque[Future[R]] = deque()
@@ -50,12 +50,13 @@ def ordered_map(work: Callable[[T], R], items: Iterable[T]) -> Generator[R, None
 def read_ahead(
     readers: Iterable[Generator[T, None, None]], at_once: int, *, in_step: bool = False
 ) -> Generator[T, None, None]:
-    """The readers' items, with ``at_once`` readers running, each on a thread.
+    """Yield the items of several generators, running up to ``at_once`` of them on threads.
 
-    They come one reader after another or, ``in_step``, an item from each in turn.
+    Each generator's items come before the next one's. With ``in_step`` they are interleaved
+    instead, one from each running generator in turn.
     """
-    started = map(_Ahead, readers)
-    running: deque[_Ahead[T]] = deque()
+    started = map(_Prefetcher, readers)
+    running: deque[_Prefetcher[T]] = deque()
     try:
         running.extend(islice(started, at_once))
         while running:
@@ -70,8 +71,8 @@ def read_ahead(
             reader.close()
 
 
-class _Ahead(Generic[T]):
-    """A generator that runs on a thread of its own."""
+class _Prefetcher(Generic[T]):
+    """Runs a generator on a thread of its own, ahead of its consumer."""
 
     def __init__(self, items: Generator[T, None, None]) -> None:
         self._queue: Queue[list[T] | BaseException] = Queue(1)
@@ -80,7 +81,7 @@ class _Ahead(Generic[T]):
         self._thread.start()
 
     def take(self) -> list[T]:
-        """A list of the next item, which is empty at the end."""
+        """Return the next item in a list, or an empty list at the end."""
         if isinstance(item := self._queue.get(), BaseException):
             raise item
         return item
@@ -89,7 +90,7 @@ class _Ahead(Generic[T]):
         self._closed = True
         if not self._queue.empty():
             self._queue.get()
-        self._thread.join(PARTING_SECONDS)
+        self._thread.join(JOIN_TIMEOUT)
 
     def _run(self, items: Generator[T, None, None]) -> None:
         try:
@@ -103,20 +104,21 @@ class _Ahead(Generic[T]):
             self._queue.put(error)
 
 
-class Chores:
-    """Work that is handed off and not waited for. With one thread it is done in order.
+class BoundedExecutor:
+    """A thread pool for work without results, which blocks when too much is unfinished.
 
-    A chore's error is raised by a later `add`, or when the block ends.
+    With one thread, the work is done in order. An error is raised by a later `submit`, or when the
+    ``with`` block ends.
     """
 
     def __init__(self, threads: int) -> None:
-        self._pool, self._most = ThreadPoolExecutor(threads), threads + 1
+        self._pool, self._max_pending = ThreadPoolExecutor(threads), threads + 1
         self._pending: deque[Future[Any]] = deque()
 
-    def add(self, work: Callable[..., object], *arguments: object) -> None:
-        """Start ``work(*arguments)``, and wait if too much is unfinished."""
+    def submit(self, work: Callable[..., object], *arguments: object) -> None:
+        """Start ``work(*arguments)``, and wait while there are more tasks than threads plus one."""
         self._pending.append(self._pool.submit(work, *arguments))
-        while self._pending and (len(self._pending) > self._most or self._pending[0].done()):
+        while self._pending and (len(self._pending) > self._max_pending or self._pending[0].done()):
             self._pending.popleft().result()
 
     def __enter__(self) -> Self:

@@ -12,7 +12,7 @@ from PIL import Image
 
 from gpudetect import Detector, pipeline
 from gpudetect.group import words
-from gpudetect.training.synthetic.wording import latin_lines
+from gpudetect.training.synthetic.strings import latin_lines
 from tests.pictures import ious, lettered
 
 WORD, WORD_BOX = lettered((12, 10, "Terminal"), size=(120, 44), em=22)

@@ -13,9 +13,9 @@ from PIL import ExifTags, Image, ImageCms, ImageOps, ImageSequence, PngImagePlug
 from gpudetect import Detector, ImageError, redact, redact_image
 from gpudetect.io import load_rgb, read_pages
 from gpudetect.redaction.covering import cover
-from gpudetect.redaction.masks import masks_of
-from gpudetect.redaction.metadata import profile_of
-from gpudetect.video.tracking import rectangles_of
+from gpudetect.redaction.masks import masks_from_rects
+from gpudetect.redaction.metadata import safe_icc_profile
+from gpudetect.video.tracking import quads_to_rects
 from tests.pictures import lettered
 
 SIGN, (EDGES,) = lettered((70, 50, "PARKING"), size=(320, 160))
@@ -67,7 +67,7 @@ def test_a_mask_holds_its_box_at_any_angle_and_changes_nothing_far_off(seed, sty
     quad = cv2.boxPoints(turned)
     before = random.random((120, 120), np.float32) + 1
     after = before.copy()
-    cover(after, masks_of(rectangles_of(quad[None]), 0.4), style)
+    cover(after, masks_from_rects(quads_to_rects(quad[None]), 0.4), style)
     distance = shapely.distance(
         shapely.Polygon(quad), shapely.points(*np.mgrid[:120, :120][::-1] + 0.5)
     )
@@ -79,7 +79,11 @@ def test_a_mask_holds_its_box_at_any_angle_and_changes_nothing_far_off(seed, sty
 @pytest.mark.parametrize("scale", [1, 12])
 def test_a_huge_plate_keeps_fewer_values_than_it_has_characters_in_a_row(style, scale):
     quad = np.float32([[[20, 20], [90, 20], [90, 30], [20, 30]]]) * scale
-    masks, random, results = masks_of(rectangles_of(quad), 0.4), np.random.default_rng(0), []
+    masks, random, results = (
+        masks_from_rects(quads_to_rects(quad), 0.4),
+        np.random.default_rng(0),
+        [],
+    )
     for _ in range(24):
         pixels = cv2.resize(random.random((50, 110), np.float32), None, None, scale, scale)
         cover(pixels, masks, style)
@@ -140,7 +144,7 @@ def test_a_rebuilt_profile_gives_the_same_colours():
         ImageCms.profileToProfile(
             image, io.BytesIO(profile), ImageCms.createProfile("LAB"), outputMode="LAB"
         )
-        for profile in (image.info["icc_profile"], profile_of(image, grey=False))
+        for profile in (image.info["icc_profile"], safe_icc_profile(image, grey=False))
     )
     assert before.tobytes() == after.tobytes()
 

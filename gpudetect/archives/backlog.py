@@ -1,4 +1,4 @@
-"""The inputs that this run has listed, kept on disk so that listing can run far ahead."""
+"""The queue of listed inputs. It is kept on disk, so listing can run far ahead of detection."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from gpudetect.archives.index import CACHE, from_blob, to_blob
+from gpudetect.archives.index import CACHE_PRAGMA, from_blob, to_blob
 from gpudetect.archives.items import Item, Kind
 from gpudetect.io.errors import OutputError
 
@@ -19,29 +19,34 @@ BEGIN;
 
 
 class Backlog:
-    """A queue that takes each input once, and none that ``is_done``. Threads may share it.
+    """A thread-safe queue of inputs, which skips duplicates and any whose name ``is_done``.
 
-    It is a temporary database, which has no name on disk and ends with the process. So the URLs
-    in it may have their credentials.
+    It is a temporary SQLite database that has no name on disk and ends with the process, so the
+    URLs in it can safely keep their credentials.
     """
 
     def __init__(self, is_done: Callable[[str], bool]) -> None:
         self._is_done, self._lock, self._last = is_done, threading.Lock(), 0
         self._db = sqlite3.connect("", check_same_thread=False, isolation_level=None)
-        self._db.executescript(CACHE + _SCHEMA)
+        self._db.executescript(CACHE_PRAGMA + _SCHEMA)
         self.listed = 0
-        """All the inputs so far, done or not."""
+        """The number of inputs listed so far, including those that earlier runs did."""
         self.total = 0
-        """Those of them that this run has to do."""
+        """How many of them this run has to do."""
         self.waiting = 0
-        """Those of them that have not been taken."""
+        """How many of those `take` has not returned yet."""
 
     def add(self, item: Item) -> None:
-        """Queue an input. A second member of one name in an archive is named with its offset."""
+        """Queue an input.
+
+        If an archive has two members of one name, the second gets ``#OFFSET``.
+        """
         name = to_blob(item.name)
-        with self._using():
-            twin = self._db.execute("SELECT offset FROM listed WHERE name = ?", (name,)).fetchone()
-            if twin is None:
+        with self._locked():
+            duplicate = self._db.execute(
+                "SELECT offset FROM listed WHERE name = ?", (name,)
+            ).fetchone()
+            if duplicate is None:
                 # A row without a path only reserves its name.
                 path = None if self._is_done(item.name) else to_blob(item.path)
                 row = name, item.offset, path, int(item.kind), item.size, to_blob(item.error or "")
@@ -49,34 +54,38 @@ class Backlog:
                 self.listed += 1
                 self.total += path is not None
                 self.waiting += path is not None
-        if twin and twin[0] != item.offset and item.kind not in (Kind.FILE, Kind.ARCHIVE):
+        if duplicate and duplicate[0] != item.offset and item.kind not in (Kind.FILE, Kind.ARCHIVE):
             self.add(item._replace(name=f"{item.name}#{item.offset}"))
 
-    def take(self, count: int, most_bytes: int) -> list[Item]:
-        """The next inputs. Those from compressed tars hold little more than ``most_bytes``."""
+    def take(self, count: int, max_bytes: int) -> list[Item]:
+        """Remove and return up to ``count`` inputs.
+
+        Members of compressed tars are sent with their bytes, so this stops early once their sizes
+        add up to ``max_bytes``.
+        """
         items = []
-        with self._using():
+        with self._locked():
             rows = self._db.execute(
                 "SELECT rowid, * FROM listed WHERE rowid > ? AND path NOTNULL ORDER BY 1 LIMIT ?",
                 (self._last, min(count, self.waiting)),
             ).fetchall()
             for number, name, offset, path, kind, size, error in rows:
-                place = from_blob(name), from_blob(path), Kind(kind), offset, size
-                items.append(Item(*place, from_blob(error) or None))
+                fields = from_blob(name), from_blob(path), Kind(kind), offset, size
+                items.append(Item(*fields, from_blob(error) or None))
                 self._last = number
-                most_bytes -= size if kind == Kind.STREAM else 0
-                if most_bytes <= 0:
+                max_bytes -= size if kind == Kind.STREAM else 0
+                if max_bytes <= 0:
                     break
             self.waiting -= len(items)
         return items
 
     def close(self) -> None:
-        """Drop the queue. Any later use raises an error."""
+        """Delete the queue. Any later use raises an error."""
         with self._lock:
             self._db.close()
 
     @contextmanager
-    def _using(self) -> Iterator[None]:
+    def _locked(self) -> Iterator[None]:
         with self._lock:
             try:
                 yield

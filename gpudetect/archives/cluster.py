@@ -1,4 +1,4 @@
-"""A client of a Dask cluster: one started for this run, or one that exists."""
+"""Starting a local Dask cluster, or connecting to an existing one."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 
 @contextmanager
 def local_cluster(backend: str, workers: int | None) -> Iterator[Client]:
-    """A cluster on 127.0.0.1 that ends with the block, or with this process. See `host`."""
+    """Start a cluster on 127.0.0.1, and yield its client.
+
+    The cluster ends with the block, or with this process. See the module `host`.
+    """
     command = [sys.executable, "-P", "-m", f"{__package__}.host", backend, str(workers or 0)]
     with subprocess.Popen(
         command,
@@ -34,13 +37,13 @@ def local_cluster(backend: str, workers: int | None) -> Iterator[Client]:
         answer = pickle.loads(reply) if (reply := host.stdout.read()) else "their host has ended"
         if isinstance(answer, str):
             raise BackendError(f"the workers cannot start: {answer}")
-        with join(*answer) as client:
+        with connect(*answer) as client:
             yield client
 
 
 @contextmanager
-def join(scheduler: str | Client, security: Security | None = None) -> Iterator[Client]:
-    """A client of the scheduler at an address. A client that is given is left open."""
+def connect(scheduler: str | Client, security: Security | None = None) -> Iterator[Client]:
+    """Yield a client of the scheduler at an address, or the given client, which is left open."""
     import dask.config
     from distributed import Client
 

@@ -1,4 +1,4 @@
-"""The optional packages that archives need."""
+"""Checking for the optional packages that archives need."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _PACKAGES = {
 
 
 def require(extra: str, purpose: str) -> None:
-    """Raise `ImportError`, saying what to install, unless the extra is there."""
+    """Raise `ImportError`, with the command to install it, if an extra of gpudetect is missing."""
     if not all(map(find_spec, _PACKAGES[extra])):
         raise ImportError(
             f"{purpose} needs gpudetect's extra {extra}: pip install 'gpudetect[{extra}]'"

@@ -25,7 +25,7 @@ _SETTINGS = {
     "distributed.scheduler.no-workers-timeout": "5 minutes",
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
-    # glibc is to keep an image's memory for the next one, and not to fault it all in again.
+    # Make glibc keep an image's memory for the next one, and not fault it all in again.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**28,
     "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
     "distributed.nanny.pre-spawn-environ.MALLOC_TOP_PAD_": 2**26,
@@ -41,23 +41,23 @@ _SETTINGS = {
 }
 
 
-def plan(cards: int, cores: int, workers: int | None) -> list[dict[str, Any]]:
-    """The options of each worker: one for each card, or else for each core.
+def worker_options(gpus: int, cores: int, workers: int | None) -> list[dict[str, Any]]:
+    """Return each worker's `Nanny` options. By default there is one per GPU, or else one per core.
 
-    A card's worker runs two tasks, so that one decodes its first images while the other ends.
+    A GPU's worker runs two tasks, so that one decodes its first images while the other ends.
     """
-    if not cards:
+    if not gpus:
         return [{"nthreads": 1}] * (workers or cores)
     chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
-    names = [name.strip() for name in chosen.split(",")] if chosen else [*map(str, range(cards))]
+    names = [name.strip() for name in chosen.split(",")] if chosen else [*map(str, range(gpus))]
     return [
-        {"nthreads": 2, "env": {"CUDA_VISIBLE_DEVICES": names[number % cards]}}
-        for number in range(workers or cards)
+        {"nthreads": 2, "env": {"CUDA_VISIBLE_DEVICES": names[number % gpus]}}
+        for number in range(workers or gpus)
     ]
 
 
-def count_cards(backend: str) -> int:
-    """The GPUs that this backend would use. It opens one, so it is run in a process of its own."""
+def count_gpus(backend: str) -> int:
+    """Return how many GPUs the backend can use. This opens one, so run it in a separate process."""
     from gpudetect.backend import choose
 
     opened: Any = choose(backend)[0]
@@ -65,15 +65,16 @@ def count_cards(backend: str) -> int:
 
 
 async def _start(backend: str, workers: int | None, scratch: str) -> tuple[str, object]:
+    """Start the scheduler and its workers. Return its address and TLS credentials."""
     import dask.config
     from dask.system import CPU_COUNT
     from distributed import Nanny, Scheduler, Security
 
-    cards = 0
+    gpus = 0
     if backend != "numpy" and find_spec("cupy"):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            cards = pool.submit(count_cards, backend).result()
-    options = plan(cards, CPU_COUNT, workers)
+            gpus = pool.submit(count_gpus, backend).result()
+    options = worker_options(gpus, CPU_COUNT, workers)
 
     dask.config.set(_SETTINGS | {"temporary-directory": scratch})
     # Whoever reaches a scheduler can run code, and any user of this machine reaches the loopback.
@@ -90,7 +91,7 @@ async def _start(backend: str, workers: int | None, scratch: str) -> tuple[str, 
 async def _serve(backend: str, workers: int | None, reply: BinaryIO) -> NoReturn:
     scratch = tempfile.mkdtemp(prefix="gpudetect-")
     try:
-        released = asyncio.get_running_loop().run_in_executor(None, sys.stdin.buffer.read)
+        stdin_closed = asyncio.get_running_loop().run_in_executor(None, sys.stdin.buffer.read)
         answer: object
         try:
             answer = await _start(backend, workers, scratch)
@@ -98,7 +99,7 @@ async def _serve(backend: str, workers: int | None, reply: BinaryIO) -> NoReturn
             answer = str(error) or repr(error)
         pickle.dump(answer, reply)
         reply.close()
-        await released
+        await stdin_closed
     finally:
         # Workers hold nothing worth waiting for.
         for child in multiprocessing.active_children():

@@ -1,4 +1,4 @@
-"""What passes between the driver and the workers: inputs out, and records back."""
+"""The messages between the driver and the workers: `Item` goes out, and `Done` comes back."""
 
 from __future__ import annotations
 
@@ -10,28 +10,28 @@ from gpudetect.io.writers.records import jsonl
 from gpudetect.io.writers.results import Failure, Outcome, Result
 
 MAX_BYTES = 2**31
-"""An object or a member of an archive is held in memory whole, so a larger one is refused."""
+"""The largest remote file or archive member that is read, since each is held in memory whole."""
 
 
 class Kind(IntEnum):
-    """How an input's bytes are reached."""
+    """Where an input's bytes are: in a file of its own, or in an archive."""
 
     FILE = 0
     TAR = 1
     ZIP = 2
     STREAM = 3
-    """In a compressed tar, which can only be read from its start."""
+    """A member of a compressed tar, which can only be read from its start."""
     ARCHIVE = 4
     """A tar or zip whose members are still to be listed."""
 
 
 class Item(NamedTuple):
-    """One input."""
+    """One input: an image file, a member of an archive, or an archive still to be listed."""
 
     name: str
     """The ``source`` of its records, and its identity from one run to the next."""
     path: str
-    """The path or URL of the file that holds it. It may have credentials, which `name` has not."""
+    """The path or URL of the file that holds it. Unlike `name`, it may contain credentials."""
     kind: Kind = Kind.FILE
     offset: int = 0
     """Where a tar's member starts, or the position of a zip's member in its directory."""
@@ -39,20 +39,21 @@ class Item(NamedTuple):
     error: str | None = None
     """Why it cannot be read, if that is known already."""
     data: bytes | None = None
+    """Its bytes, if the driver has read them."""
 
     def failing(self, error: str) -> Item:
-        """The same input, known to be unreadable."""
+        """Return a copy that is marked as unreadable, with this reason."""
         return self._replace(error=error, data=None)
 
     def sized(self, size: int) -> Item:
-        """The same input with its size, or refused for it."""
+        """Return a copy with this size, or one marked as unreadable if it is over `MAX_BYTES`."""
         if size > MAX_BYTES:
             return self.failing(f"{size} bytes is over the limit of {MAX_BYTES // 2**30} GiB")
         return self._replace(size=size)
 
 
 class Done(NamedTuple):
-    """All the records of one input. They are stored together, or not at all."""
+    """A finished input's records, as JSON lines, with their counts. They are stored all or none."""
 
     name: str
     lines: str
@@ -62,7 +63,7 @@ class Done(NamedTuple):
 
     @classmethod
     def of(cls, name: str, outcomes: Sequence[Outcome]) -> Done:
-        """The records for an input's pages, and for the failure that may end them."""
+        """Build the records from the results of an input's pages, and its failure if it had one."""
         results = [outcome for outcome in outcomes if isinstance(outcome, Result)]
         with_text = sum(len(result.found) > 0 for result in results)
         error = next((outcome.error for outcome in outcomes if isinstance(outcome, Failure)), None)
@@ -70,5 +71,5 @@ class Done(NamedTuple):
 
     @classmethod
     def failure(cls, name: str, error: str) -> Done:
-        """The record of an input that gave nothing."""
+        """Build the error record of an input that gave no result."""
         return cls.of(name, [Failure(name, error)])

@@ -1,4 +1,4 @@
-"""Filling the backlog, on a thread of its own. Workers list the archives, several at once."""
+"""Filling the backlog from a background thread. Workers list the archives, several at once."""
 
 from __future__ import annotations
 
@@ -10,24 +10,27 @@ from concurrent.futures import Future
 from distributed import KilledWorker
 
 from gpudetect.archives.backlog import Backlog
-from gpudetect.archives.crew import Crew
 from gpudetect.archives.items import Item, Kind
 from gpudetect.archives.members import Stream
+from gpudetect.archives.pool import WorkerPool
 from gpudetect.archives.storage import Storage
-from gpudetect.archives.worker import Kit, Reply
+from gpudetect.archives.worker import DetectorPlugin, Reply
 
 _ATTEMPTS = 8
 
 
 def start_listing(
-    items: Iterable[Item], backlog: Backlog, crew: Crew, storage: Storage
+    items: Iterable[Item], backlog: Backlog, pool: WorkerPool, storage: Storage
 ) -> Future[None]:
-    """The end of the listing. Closing the backlog stops it, and nothing need wait for that."""
+    """Start adding ``items`` to the backlog, and return a future that ends when all are added.
+
+    Closing the backlog stops the thread, and the caller need not wait for it.
+    """
     ended: Future[None] = Future()
 
     def fill() -> None:
         try:
-            for item in _opened(items, crew, storage):
+            for item in _expand_archives(items, pool, storage):
                 backlog.add(item)
             ended.set_result(None)
         except BaseException as error:
@@ -37,36 +40,36 @@ def start_listing(
     return ended
 
 
-def _opened(items: Iterable[Item], crew: Crew, storage: Storage) -> Iterator[Item]:
-    """The items, with each archive's images in its place."""
-    asked: deque[tuple[Item, int, Future[Reply]]] = deque()
+def _expand_archives(items: Iterable[Item], pool: WorkerPool, storage: Storage) -> Iterator[Item]:
+    """Yield the items, with each tar or zip replaced by the images in it."""
+    requests: deque[tuple[Item, int, Future[Reply]]] = deque()
 
-    def ask(archive: Item, attempt: int = 1) -> None:
-        asked.append((archive, attempt, crew.submit(Kit.page, archive)))
+    def request(archive: Item, attempt: int = 1) -> None:
+        requests.append((archive, attempt, pool.submit(DetectorPlugin.list_members, archive)))
 
     def collect() -> Iterator[Item]:
-        archive, attempt, future = asked.popleft()
+        archive, attempt, future = requests.popleft()
         try:
-            found, rest = crew.result(future)
+            found, rest = pool.result(future)
         except KilledWorker:
-            # Most likely by an image in another task.
+            # An image in another task most likely killed the worker.
             if attempt < _ATTEMPTS:
-                ask(archive, attempt + 1)
+                request(archive, attempt + 1)
             else:
                 yield archive.failing("its worker died each time that it was listed")
             return
         if rest and rest.kind == Kind.STREAM:
             found = Stream(storage).members(rest)
         elif rest:
-            ask(rest)
+            request(rest)
         yield from found
 
     for item in items:
         if item.kind == Kind.ARCHIVE and not item.error:
-            ask(item)
+            request(item)
         else:
             yield item
-        while asked and (len(asked) > crew.slots() or asked[0][2].done()):
+        while requests and (len(requests) > pool.slots() or requests[0][2].done()):
             yield from collect()
-    while asked:
+    while requests:
         yield from collect()

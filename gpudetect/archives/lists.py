@@ -1,4 +1,4 @@
-"""List files, as editors, shells and spreadsheets save them."""
+"""Reading lists of paths and URLs, in the encodings that editors, shells and spreadsheets use."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from collections.abc import Iterator
 _LONGEST_LINE = 2**16
 
 
-def entries(file: io.BufferedReader) -> Iterator[str]:
-    """The path or URL on each line.
+def read_entries(file: io.BufferedReader) -> Iterator[str]:
+    """Yield the path or URL on each line.
 
     Bytes that are not UTF-8 are kept as the file system has them. Raises `ValueError` at a line
     that is not text.

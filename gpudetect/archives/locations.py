@@ -1,4 +1,4 @@
-"""One location for each file however it is spelt, and one name for it without credentials."""
+"""Canonical forms of paths and URLs, and the names that records give them."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 PIPES = "/dev/stdin", "/dev/fd/"
-"""How a shell names them. Resolved, they would differ in each run."""
+"""How the paths of a shell's pipes start. They are not resolved, as that differs in each run."""
 
 _URL = re.compile(r"([a-z0-9]+::)*[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 # A password may hold a slash, so it is told from a port by its digits.
@@ -22,14 +22,14 @@ _SIGNATURE = re.compile(
 
 
 def is_url(path: str) -> bool:
-    """Whether fsspec is needed to reach it."""
+    """Return whether ``path`` is a URL, which is opened through fsspec."""
     return bool(_URL.match(path))
 
 
-def public(url: str) -> str:
-    """The URL without a login or a signature.
+def strip_credentials(url: str) -> str:
+    """Return the URL without its login and its signature parameters.
 
-    The rest of a web query may tell images apart, and may be secret, so it becomes a digest.
+    The rest of an HTTP query may tell images apart, but may be secret, so it is replaced by a hash.
     """
     url = _LOGIN.sub("", url)
     if not (web := _WEB.fullmatch(url)):
@@ -39,10 +39,10 @@ def public(url: str) -> str:
     return web["scheme"] + web["rest"] + (f"?{digest}" if query else "")
 
 
-def locate(path: str) -> str:
-    """A URL as it is, or else the absolute path, with the links among its folders resolved.
+def canonical_location(path: str) -> str:
+    """Return a URL unchanged, or an absolute path with symbolic links to folders resolved.
 
-    A link to a file stays an input of its own.
+    A link to a file is not resolved, so it stays an input of its own.
     """
     path = path.removeprefix("file://")
     if is_url(path) or path.startswith(PIPES):
@@ -53,10 +53,13 @@ def locate(path: str) -> str:
     return str(Path(os.path.realpath(folder), name))
 
 
-def name_of(location: str, base: str | None) -> str:
-    """What records call a location: its path within the folder ``base``, or else all of it."""
+def source_name(location: str, base: str | None) -> str:
+    """Return a location's ``source`` in records.
+
+    That is a URL without credentials, or a path, which is relative to ``base`` if it lies under it.
+    """
     if is_url(location):
-        return public(location).rstrip("/")
+        return strip_credentials(location).rstrip("/")
     if base is None:
         return location
     return "." if location == base else location.removeprefix(base.rstrip(os.sep) + os.sep)

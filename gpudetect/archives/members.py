@@ -1,4 +1,4 @@
-"""The images in tar and zip files, listed and read in place."""
+"""Listing and reading the images in tar and zip files, without extracting them."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gpudetect.archives.items import Item, Kind
-from gpudetect.archives.storage import Storage, cause
+from gpudetect.archives.storage import Storage, describe_error
 from gpudetect.io.listing import is_image_name
 
 _ARCHIVE = re.compile(r"\.(zip|tgz|tbz2?|txz|tar(\.(gz|bz2|xz|zst))?)$", re.IGNORECASE)
@@ -29,38 +29,44 @@ _COMPRESSIONS: dict[bytes, Callable[..., Any]] = {
 }
 _ZIP = b"PK\x03\x04", b"PK\x05\x06"
 _ZSTANDARD = b"\x28\xb5\x2f\xfd"
-_PAGE = 5000
+_MEMBERS_PER_PAGE = 5000
 _ZIPS_KEPT_OPEN = 2
 
 
 def is_archive_name(name: str) -> bool:
-    """Whether the suffix is that of a tar or a zip."""
+    """Return whether the name has the suffix of a tar or a zip."""
     return bool(_ARCHIVE.search(name))
 
 
 def is_hidden(name: str) -> bool:
-    """Whether a path within a source passes through a hidden name, or the junk that macOS adds."""
+    """Return whether any part of a relative path starts with a dot, or is macOS's ``__MACOSX``."""
     parts = name.split("/")
     return any(part.startswith((".", "__MACOSX")) and part not in (".", "..") for part in parts)
 
 
 class Page(NamedTuple):
-    """Some of an archive's images."""
+    """One page of an archive's listing."""
 
     items: list[Item]
     rest: Item | None = None
-    """The archive, with the offset from which to list on, or of the kind `STREAM`."""
+    """The archive, if there is more to list.
+
+    It has the offset of the next page or, if it is a compressed tar, the kind `STREAM`.
+    """
 
 
-class Archives:
-    """A worker's access to archives. Threads may share it."""
+class ArchiveReader:
+    """Lists and reads plain tars and zips on a worker. It is thread-safe."""
 
     def __init__(self, storage: Storage) -> None:
         self._storage, self._lock = storage, threading.Lock()
         self._zip = lru_cache(_ZIPS_KEPT_OPEN)(lambda path: zipfile.ZipFile(storage.open(path)))
 
-    def page(self, archive: Item) -> Page:
-        """The images from the archive's offset on. Damage ends them with the archive's failure."""
+    def list_members(self, archive: Item) -> Page:
+        """List one page of images, from ``archive.offset`` on.
+
+        If the archive is damaged, the last item is the archive itself with its error.
+        """
         items: list[Item] = []
         try:
             with self._storage.open(archive.path) as file:
@@ -70,15 +76,15 @@ class Archives:
                     members = self._zip_members(archive)
                 else:
                     members = _tar_members(file, archive, Kind.TAR)
-                for item, offset in islice(members, _PAGE):
+                for item, offset in islice(members, _MEMBERS_PER_PAGE):
                     items.append(item)
                     rest = archive._replace(offset=offset)
-            return Page(items, rest if len(items) == _PAGE else None)
+            return Page(items, rest if len(items) == _MEMBERS_PER_PAGE else None)
         except Exception as error:  # Damage and remote stores raise every kind of exception.
-            return Page([*items, archive.failing(cause(error, archive.path))])
+            return Page([*items, archive.failing(describe_error(error, archive.path))])
 
     def read(self, item: Item) -> bytes:
-        """A member's bytes."""
+        """Return the bytes of a member of a tar or zip."""
         if item.kind == Kind.TAR:
             return self._storage.read(item.path, item.offset, item.size)
         with self._lock:
@@ -95,39 +101,39 @@ class Archives:
             member = members[index]
             name = member.filename.replace("\\", "/")
             if not member.is_dir() and (item := _member(archive, name, Kind.ZIP, index)):
-                locked = item.failing("is encrypted")
-                yield locked if member.flag_bits & 1 else item.sized(member.file_size), index + 1
+                encrypted = item.failing("is encrypted")
+                yield encrypted if member.flag_bits & 1 else item.sized(member.file_size), index + 1
 
 
 class Stream:
-    """A compressed tar, read forward. Members are cheap to load only in their order."""
+    """Lists and reads compressed tars on the driver. Loading is fast only in the members' order."""
 
     def __init__(self, storage: Storage) -> None:
         self._storage, self._files = storage, ExitStack()
         self._current: tuple[str, io.BufferedReader] | None = None
 
     def members(self, archive: Item) -> Iterator[Item]:
-        """All its images. Damage ends them with the archive's failure."""
+        """Yield every image and, if the archive is damaged, then the archive with its error."""
         try:
             for item, _ in _tar_members(self._open(archive.path), archive, Kind.STREAM):
                 yield item
         except Exception as error:
-            yield archive.failing(cause(error, archive.path))
+            yield archive.failing(describe_error(error, archive.path))
         finally:
             self.close()
 
     def load(self, item: Item) -> Item:
-        """The member with its bytes, or with the cause of their absence."""
+        """Return the item with its ``data``, or with its ``error`` if it cannot be read."""
         try:
             file = self._open(item.path)
             file.seek(item.offset)
             return item._replace(data=file.read(item.size))
         except Exception as error:
             self.close()
-            return item.failing(cause(error, item.path))
+            return item.failing(describe_error(error, item.path))
 
     def close(self) -> None:
-        """Let go of the open file."""
+        """Close the tar that is open, if one is."""
         self._current = None
         self._files.close()
 
@@ -142,6 +148,7 @@ class Stream:
 
 
 def _decompressor(file: io.BufferedReader) -> Callable[..., Any] | None:
+    """Return the function that opens this file's compression, or None if it has none."""
     start = file.peek(tarfile.BLOCKSIZE)
     if start[257:262] == b"ustar":
         return None  # A plain tar starts with a name, which may be anything.
@@ -151,6 +158,7 @@ def _decompressor(file: io.BufferedReader) -> Callable[..., Any] | None:
 
 
 def _member(archive: Item, name: str, kind: Kind, offset: int) -> Item | None:
+    """Return the item of an archive's member, or None if it is hidden or not named as an image."""
     if is_hidden(name) or not is_image_name(Path(name)):
         return None
     name = "/".join(part for part in name.split("/") if part not in ("", "."))
@@ -158,7 +166,7 @@ def _member(archive: Item, name: str, kind: Kind, offset: int) -> Item | None:
 
 
 def _tar_members(file: io.BufferedReader, archive: Item, kind: Kind) -> Iterator[tuple[Item, int]]:
-    """Each whole image, and the offset of the header after it.
+    """Yield each complete image with the offset of the header after it.
 
     A `TarFile` keeps every header, stops at the end of the first of two joined tars, and takes a
     damaged header for the end. So it is given one header at a time.

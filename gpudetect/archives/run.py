@@ -1,4 +1,4 @@
-"""`batch`: a whole archive, from its sources to its shards."""
+"""`gpudetect.batch`: detecting the text in an archive, and writing the results to shards."""
 
 from __future__ import annotations
 
@@ -14,14 +14,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 import numpy as np
 
 from gpudetect.archives.backlog import Backlog
-from gpudetect.archives.cluster import join, local_cluster
+from gpudetect.archives.cluster import connect, local_cluster
 from gpudetect.archives.extras import require
 from gpudetect.archives.job import Job, fingerprint
-from gpudetect.archives.locations import is_url, locate, name_of
+from gpudetect.archives.locations import canonical_location, is_url, source_name
 from gpudetect.archives.members import Stream
 from gpudetect.archives.shards import ShardFormat
-from gpudetect.archives.sources import Sources, is_spelt_relative, is_wanted
-from gpudetect.archives.storage import Storage, cause
+from gpudetect.archives.sources import SourceLister, is_image_or_archive, is_relative_source
+from gpudetect.archives.storage import Storage, describe_error
 from gpudetect.archives.store import open_store
 from gpudetect.detections import Level, check_level
 from gpudetect.detector import Detector, Roi, check_roi
@@ -33,14 +33,14 @@ Source = str | os.PathLike[str]
 
 
 class Summary(NamedTuple):
-    """What an output folder holds, from this run and earlier ones."""
+    """The counts of an output folder, over this run and earlier ones."""
 
     images: int
     """Each page of a file counts as one."""
     with_text: int
     failed: int
     new: int
-    """The inputs that this run did."""
+    """The number of inputs that this run processed."""
 
 
 def batch(
@@ -66,11 +66,11 @@ def batch(
         level: ``line``, ``word`` or ``char``.
         roi: The part of each image to search, (left, top, right, bottom).
         format: ``jsonl`` or ``parquet``.
-        workers: How many to start. The default is one for each GPU, or else for each core.
+        workers: Processes to start. The default is one per GPU, or else one per core.
         scheduler: The address or the client of a Dask cluster to use instead.
         retry_errors: Whether to try again the inputs that failed in earlier runs.
         storage_options: What fsspec needs to open the URLs.
-        progress: Told often of the inputs done in this run, and of their total once it is known.
+        progress: Called often with the inputs done in this run, and their total or else None.
 
     Raises:
         ValueError: An argument, a source or the output cannot be used, or the disk is full.
@@ -79,45 +79,45 @@ def batch(
 
     >>> batch("photos", "results", level="word").with_text  # doctest: +SKIP
     """
-    _check(os.fspath(output), level, roi, format, workers, scheduler)
+    _check_arguments(os.fspath(output), level, roi, format, workers, scheduler)
     given = [os.fspath(s) for s in ([source] if isinstance(source, str | os.PathLike) else source)]
     storage, detector = Storage(storage_options), detector or Detector()
-    locations = [*map(locate, given)]
+    locations = [*map(canonical_location, given)]
     shared = _check_sources(given, locations, storage)
-    job = _job(given, locations, detector, {"level": level, "roi": roi, "format": format})
+    job = _new_job(given, locations, detector, {"level": level, "roi": roi, "format": format})
 
     with ExitStack() as stack:
         store = stack.enter_context(open_store(Path(output), job, locations))
         backend = detector.backend_name
-        cluster = local_cluster(backend, workers) if scheduler is None else join(scheduler)
+        cluster = local_cluster(backend, workers) if scheduler is None else connect(scheduler)
         client = stack.enter_context(cluster)
 
         # These import Dask, which takes a while: a local cluster has been starting meanwhile.
-        from gpudetect.archives.crew import equipped
-        from gpudetect.archives.dispatch import Dispatch
+        from gpudetect.archives.dispatch import Dispatcher
         from gpudetect.archives.listing import start_listing
-        from gpudetect.archives.worker import Kit
+        from gpudetect.archives.pool import open_pool
+        from gpudetect.archives.worker import DetectorPlugin
 
-        kit = Kit(detector, level, roi, storage)
-        crew = stack.enter_context(equipped(client, kit, _kit_name(store.folder)))
-        crew.probe(shared)
+        plugin = DetectorPlugin(detector, level, roi, storage)
+        pool = stack.enter_context(open_pool(client, plugin, _plugin_name(store.folder)))
+        pool.probe(shared)
         if retry_errors:
-            store.forget_errors()
+            store.delete_errors()
 
-        sources = Sources(storage, store.job.home, store.job.relative)
+        sources = SourceLister(storage, store.job.home, store.job.relative)
         backlog = stack.enter_context(closing(Backlog(store.index.__contains__)))
         items = chain.from_iterable(map(sources.items, locations))
-        dispatch = Dispatch(crew, backlog, stack.enter_context(closing(Stream(storage))), store)
+        dispatch = Dispatcher(pool, backlog, stack.enter_context(closing(Stream(storage))), store)
         # Results are written before the cluster is waited for.
         stack.callback(store.flush)
-        dispatch.run(start_listing(items, backlog, crew, storage), progress)
+        dispatch.run(start_listing(items, backlog, pool, storage), progress)
         if not backlog.listed:
             raise ValueError(f"{', '.join(job.sources[:3])}: no images were found")
         store.flush()
         return Summary(*store.index.totals(), dispatch.done)
 
 
-def _check(
+def _check_arguments(
     output: str, level: str, roi: Roi | None, form: str, workers: int | None, scheduler: object
 ) -> None:
     check_level(level)
@@ -136,33 +136,40 @@ def _check(
 
 
 def _check_sources(given: list[str], locations: list[str], storage: Storage) -> str | None:
-    """Refuse a source that is not there. Returns one that the workers must be able to reach."""
+    """Raise `ValueError` if a source is missing.
+
+    Returns the first source that workers will read themselves, or None if all are list files.
+    """
     if not given or "" in given:
         raise ValueError("a source is needed")
     shared = None
     for spelling, location in zip(given, locations, strict=True):
         try:
-            if storage.is_folder(location) or is_wanted(location):
+            if storage.is_folder(location) or is_image_or_archive(location):
                 shared = shared or location
         except Exception as error:  # Each store has exceptions of its own.
-            raise ValueError(f"{name_of(spelling, None)}: {cause(error, location)}") from None
+            raise ValueError(
+                f"{source_name(spelling, None)}: {describe_error(error, location)}"
+            ) from None
     return shared
 
 
-def _job(given: list[str], locations: list[str], detector: Detector, asked: dict[str, Any]) -> Job:
+def _new_job(
+    given: list[str], locations: list[str], detector: Detector, options: dict[str, Any]
+) -> Job:
     settings = {
         "model": fingerprint(detector.model),
         "threshold": detector.threshold,
         "gamma": detector.gamma,
         "heights": detector.heights,
     }
-    home, relative = os.path.realpath("."), is_spelt_relative(given[0])
-    names = [name_of(location, home if relative else None) for location in locations]
-    plain = {name: np.asarray(value).tolist() for name, value in (settings | asked).items()}
+    home, relative = os.path.realpath("."), is_relative_source(given[0])
+    names = [source_name(location, home if relative else None) for location in locations]
+    plain = {name: np.asarray(value).tolist() for name, value in (settings | options).items()}
     return Job(plain, home, relative, names)
 
 
-def _kit_name(output: Path) -> str:
-    """The same for each run of a job, and different for jobs that share a cluster."""
+def _plugin_name(output: Path) -> str:
+    """Return a name that is the same for each run of a job, and differs between jobs."""
     place = os.fsencode(f"{socket.gethostname()}:{output.resolve()}")
     return f"gpudetect-{hashlib.sha256(place).hexdigest()[:16]}"

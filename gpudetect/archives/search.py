@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from gpudetect.archives.items import Done, Item
 from gpudetect.archives.locations import is_url
-from gpudetect.archives.storage import cause
+from gpudetect.archives.storage import describe_error
 from gpudetect.io import ImageError, Page, read_pages
 from gpudetect.io.writers.results import Failure, Result
 from gpudetect.threads import ordered_map
@@ -80,7 +80,7 @@ class Search:
         try:
             pages = _pages(self.fetch(item), opened)
         except Exception as error:  # Each store and decompressor has exceptions of its own.
-            opened.error = cause(error, item.path)
+            opened.error = describe_error(error, item.path)
             return opened
         # Only the first page is decoded ahead, as a file may have thousands. Unlike a list, a
         # spent iterator does not keep it.

@@ -1,4 +1,4 @@
-"""The files of results: their names, and their content in JSON lines or Parquet."""
+"""Reading and writing shards, the numbered files of results, as JSON lines or Parquet."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ from gpudetect.io.errors import OutputError
 ShardFormat = Literal["jsonl", "parquet"]
 Record = dict[str, Any]
 
-NAME = re.compile(r"(?P<group>part|errors)-(?P<number>\d+)\.(?P<format>jsonl|parquet)")
-_INPUTS_A_BATCH = 1000
+SHARD_NAME = re.compile(r"(?P<group>part|errors)-(?P<number>\d+)\.(?P<format>jsonl|parquet)")
+_INPUTS_PER_CHUNK = 1000
 
 
 def write(file: BinaryIO, form: ShardFormat, inputs: Sequence[Done]) -> None:
-    """Write the records of these inputs."""
+    """Write the records of these inputs to an open shard."""
     if form == "jsonl":
         file.writelines(done.lines.encode() for done in inputs)
         return
@@ -34,17 +34,17 @@ def write(file: BinaryIO, form: ShardFormat, inputs: Sequence[Done]) -> None:
         + [("detections", pa.list_(box)), ("error", pa.string()), ("raw_source", pa.binary())]
     )
     batches = []
-    for start in range(0, len(inputs), _INPUTS_A_BATCH):
-        lines = "".join(done.lines for done in inputs[start : start + _INPUTS_A_BATCH])
-        rows = [_row(json.loads(line)) for line in lines.splitlines()]
+    for start in range(0, len(inputs), _INPUTS_PER_CHUNK):
+        lines = "".join(done.lines for done in inputs[start : start + _INPUTS_PER_CHUNK])
+        rows = [_parquet_row(json.loads(line)) for line in lines.splitlines()]
         batches.append(pa.RecordBatch.from_pylist(rows, schema))
     pq.write_table(pa.Table.from_batches(batches), file, compression="zstd")
 
 
 def read(shard: Path) -> Iterator[Done]:
-    """What each record says of its input, without the record's text."""
+    """Yield each record's name, counts and error, for the index. ``lines`` is left empty."""
     try:
-        for record in _parquet(shard) if shard.suffix == ".parquet" else _jsonl(shard):
+        for record in _read_parquet(shard) if shard.suffix == ".parquet" else _read_jsonl(shard):
             error, with_text = record.get("error"), bool(record.get("detections"))
             yield Done(record["source"], "", error is None, with_text, error)
     except (ValueError, KeyError, AttributeError) as error:
@@ -53,22 +53,25 @@ def read(shard: Path) -> Iterator[Done]:
         ) from error
 
 
-def _jsonl(shard: Path) -> Iterator[Record]:
+def _read_jsonl(shard: Path) -> Iterator[Record]:
     with shard.open("rb") as file:
         yield from map(json.loads, file)
 
 
-def _parquet(shard: Path) -> Iterator[Record]:
+def _read_parquet(shard: Path) -> Iterator[Record]:
     import pyarrow.parquet as pq
 
     with shard.open("rb") as file:
-        for batch in pq.ParquetFile(file).iter_batches(_INPUTS_A_BATCH):
+        for batch in pq.ParquetFile(file).iter_batches(_INPUTS_PER_CHUNK):
             for row in batch.to_pylist():
                 yield row | {"source": from_blob(row["raw_source"])} if row["raw_source"] else row
 
 
-def _row(record: Record) -> Record:
-    """Parquet's strings are valid Unicode, so any other name is escaped, and kept beside it."""
+def _parquet_row(record: Record) -> Record:
+    """Convert a record to a Parquet row, whose strings must be valid Unicode.
+
+    A name that is not valid is escaped, and its bytes are kept in ``raw_source``.
+    """
     row = record | {
         field: record[field].encode(errors="backslashreplace").decode()
         for field in ("source", "error")

@@ -1,4 +1,4 @@
-"""From folders, lists and URLs to their images and archives, one at a time and in no order."""
+"""Listing the images and archives in folders, list files and URLs, lazily and in no fixed order."""
 
 from __future__ import annotations
 
@@ -11,16 +11,16 @@ from pathlib import Path
 
 from gpudetect.archives import lists
 from gpudetect.archives.items import Item, Kind
-from gpudetect.archives.locations import PIPES, is_url, locate, name_of
+from gpudetect.archives.locations import PIPES, canonical_location, is_url, source_name
 from gpudetect.archives.members import is_archive_name, is_hidden
-from gpudetect.archives.storage import Storage, cause
+from gpudetect.archives.storage import Storage, describe_error
 from gpudetect.io.listing import is_image_name
 
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
 
-def is_wanted(location: str) -> bool:
-    """Whether it is named as an image or an archive."""
+def is_image_or_archive(location: str) -> bool:
+    """Return whether a path or URL has the suffix of an image, a tar or a zip."""
     name = _without_query(location)
     return is_archive_name(name) or is_image_name(Path(name))
 
@@ -29,33 +29,33 @@ def _without_query(location: str) -> str:
     return location.partition("?")[0] if location.startswith(("http://", "https://")) else location
 
 
-def is_spelt_relative(source: str) -> bool:
-    """Whether a source is given by a relative path. A list on disk goes by its first line."""
-    listed = not (is_url(source) or is_wanted(source) or source.startswith(PIPES))
+def is_relative_source(source: str) -> bool:
+    """Return whether a source is a relative path. For a local list file, its first line decides."""
+    listed = not (is_url(source) or is_image_or_archive(source) or source.startswith(PIPES))
     if listed and Path(source).is_file():
         with suppress(OSError, ValueError), Path(source).open("rb") as file:  # Listing will tell.
-            source = next(lists.entries(file), source)
+            source = next(lists.read_entries(file), source)
     return not (is_url(source) or Path(source).is_absolute())
 
 
 @dataclass(frozen=True)
-class Sources:
-    """Lists the locations that `locate` gives."""
+class SourceLister:
+    """Lists the inputs of sources, which are given as `canonical_location` returns them."""
 
     storage: Storage
     home: str
-    """The working folder of the job's first run."""
+    """The working directory of the job's first run."""
     relative: bool
-    """Whether names are relative to it."""
+    """Whether inputs are named relative to `home`."""
 
     def items(self, source: str) -> Iterator[Item]:
-        """Whatever a source holds. A file that is no image or archive is a list."""
+        """Return a source's inputs. A file that is neither image nor archive is read as a list."""
         if self.storage.is_folder(source):
             return self._folder(source)
-        return iter([self._item(source)]) if is_wanted(source) else self._list(source)
+        return iter([self._item(source)]) if is_image_or_archive(source) else self._list(source)
 
     def _item(self, location: str) -> Item:
-        name = name_of(location, self.home if self.relative else None)
+        name = source_name(location, self.home if self.relative else None)
         archive = is_archive_name(_without_query(location))
         return Item(name, location, Kind.ARCHIVE if archive else Kind.FILE)
 
@@ -65,14 +65,16 @@ class Sources:
         starts = [self.home] if source.startswith(PIPES) else [folder, self.home]
         try:
             with self.storage.open(source) if remote else Path(source).open("rb") as file:
-                for entry in lists.entries(file):
+                for entry in lists.read_entries(file):
                     if is_url(entry):
-                        location = locate(entry)
+                        location = canonical_location(entry)
                     elif remote:
                         location = f"{folder}/{entry.removeprefix('./')}"
                     else:
                         places = [str(Path(start, entry)) for start in starts]
-                        location = locate(next(filter(os.path.lexists, places), places[0]))
+                        location = canonical_location(
+                            next(filter(os.path.lexists, places), places[0])
+                        )
                     if location.endswith("/") or (not is_url(location) and os.path.isdir(location)):
                         yield from self._folder(location)
                     elif _NOT_UTF8.search(entry) and not os.path.lexists(location):
@@ -80,7 +82,9 @@ class Sources:
                     else:
                         yield self._item(location)
         except Exception as error:
-            raise ValueError(f"{name_of(source, None)}: {cause(error, source)}") from None
+            raise ValueError(
+                f"{source_name(source, None)}: {describe_error(error, source)}"
+            ) from None
 
     def _folder(self, folder: str) -> Iterator[Item]:
         return self._remote_folder(folder) if is_url(folder) else self._local_folder(folder)
@@ -88,14 +92,17 @@ class Sources:
     def _remote_folder(self, url: str) -> Iterator[Item]:
         try:
             for name, size in self.storage.objects(url):
-                if not name.endswith("/") and not is_hidden(name) and is_wanted(name):
+                if not name.endswith("/") and not is_hidden(name) and is_image_or_archive(name):
                     item = self._item(f"{url.rstrip('/')}/{name}")
                     yield item.sized(size) if item.kind == Kind.FILE else item
         except Exception as error:  # Each store has exceptions of its own.
-            yield self._item(url).failing(f"cannot be listed: {cause(error, url)}")
+            yield self._item(url).failing(f"cannot be listed: {describe_error(error, url)}")
 
     def _local_folder(self, root: str) -> Iterator[Item]:
-        """Holds one open folder for each level, and the targets of links, which may form loops."""
+        """Walk a folder, following each linked folder once, since links may form loops.
+
+        Memory holds only one open folder for each level, and the targets of the links.
+        """
         roots, seen = [root], {root}
 
         def walk(folder: str) -> Iterator[Item]:
@@ -110,10 +117,12 @@ class Sources:
                             if (target := os.path.realpath(entry.path)) not in seen:
                                 seen.add(target)
                                 roots.append(target)
-                        elif is_wanted(entry.name):
+                        elif is_image_or_archive(entry.name):
                             yield self._item(entry.path)
             except OSError as error:
-                yield self._item(folder).failing(f"cannot be listed: {cause(error, folder)}")
+                yield self._item(folder).failing(
+                    f"cannot be listed: {describe_error(error, folder)}"
+                )
 
         while roots:
             yield from walk(roots.pop())

@@ -1,4 +1,4 @@
-"""What a Dask worker holds for a job, and the tasks that it runs."""
+"""The code that runs on Dask workers: the plugin that holds the detector, and the tasks."""
 
 from __future__ import annotations
 
@@ -17,10 +17,10 @@ import numpy as np
 from distributed import Worker, WorkerPlugin, get_worker
 
 from gpudetect.archives.items import Done, Item, Kind
-from gpudetect.archives.locations import name_of
-from gpudetect.archives.members import Archives, Page
+from gpudetect.archives.locations import source_name
+from gpudetect.archives.members import ArchiveReader, Page
 from gpudetect.archives.search import Search
-from gpudetect.archives.storage import Storage, cause
+from gpudetect.archives.storage import Storage, describe_error
 from gpudetect.backend import BackendError
 from gpudetect.io.limit import pillow_limit
 
@@ -30,14 +30,14 @@ if TYPE_CHECKING:
 
 
 class Searched(NamedTuple):
-    """What a task gives back."""
+    """The result of a detection task: each input's records, and how long the task took."""
 
     inputs: list[Done]
     seconds: float
 
 
-class Kit(WorkerPlugin):
-    """The detector, weights and all. The scheduler hands it to every worker that joins."""
+class DetectorPlugin(WorkerPlugin):
+    """A job's detector and settings. The scheduler sends a copy to every worker that joins."""
 
     def __init__(self, detector: Detector, level: Level, roi: Roi | None, storage: Storage) -> None:
         self._detector, self._level, self._roi, self._storage = detector, level, roi, storage
@@ -47,43 +47,44 @@ class Kit(WorkerPlugin):
         """Raise Pillow's size limit, and keep OpenCV to one thread: each task has one core."""
         import cv2
 
-        self._archives = Archives(self._storage)
+        self._archives = ArchiveReader(self._storage)
         self._restore = ExitStack()
         self._restore.enter_context(pillow_limit())
         self._restore.callback(cv2.setNumThreads, cv2.getNumThreads())
         cv2.setNumThreads(1)
 
     def teardown(self, worker: Worker) -> None:
-        """Leave the worker as it was."""
+        """Restore the settings that `setup` changed."""
         self._restore.close()
 
     def probe(self, source: str | None) -> list[str]:
-        """Raise an error unless this worker can search, and can reach the source.
+        """Raise an error unless this worker can run the detector and reach ``source``.
 
-        Returns what opening the backend logged, such as why a GPU is not used.
+        Returns the messages that opening the backend logged, such as why a GPU is not used.
         """
-        log, heard = logging.getLogger("gpudetect"), BufferingHandler(capacity=100)
-        log.addHandler(heard)
+        log, handler = logging.getLogger("gpudetect"), BufferingHandler(capacity=100)
+        log.addHandler(handler)
         try:
             self._check_health()
         finally:
-            log.removeHandler(heard)
+            log.removeHandler(handler)
         if source is not None:
-            self._reach(source)
-        return [record.getMessage() for record in heard.buffer]
+            self._check_reachable(source)
+        return [record.getMessage() for record in handler.buffer]
 
-    def _reach(self, source: str) -> None:
+    def _check_reachable(self, source: str) -> None:
         try:
             self._storage.is_folder(source)
         except Exception as error:
+            reason = describe_error(error, source)
             raise BackendError(
-                f"a worker cannot reach {name_of(source, None)} ({cause(error, source)}): "
+                f"a worker cannot reach {source_name(source, None)} ({reason}): "
                 "every worker needs the source at the same path, or the credentials for its URL"
             ) from None
 
-    def page(self, archive: Item) -> Page:
-        """See `Archives.page`."""
-        return self._archives.page(archive)
+    def list_members(self, archive: Item) -> Page:
+        """List one page of an archive: see `ArchiveReader.list_members`."""
+        return self._archives.list_members(archive)
 
     def search(self, items: Sequence[Item]) -> Searched:
         """The records of these inputs."""
@@ -98,7 +99,7 @@ class Kit(WorkerPlugin):
         if item.data is not None:
             return item.data
         return (
-            self._storage.whole(item.path) if item.kind == Kind.FILE else self._archives.read(item)
+            self._storage.fetch(item.path) if item.kind == Kind.FILE else self._archives.read(item)
         )
 
     def _detect(self, images: list[np.ndarray], roi: Roi | None = None) -> list[Detections]:
@@ -120,21 +121,21 @@ class Kit(WorkerPlugin):
 
 @dataclass(frozen=True, repr=False)
 class Task:
-    """A call on the worker's `Kit`. Dask neither looks into its argument nor prints it in logs."""
+    """A call of a `DetectorPlugin` method, wrapped so that Dask neither inspects nor logs it."""
 
-    kit: str
-    method: Callable[[Kit, Any], Any]
+    plugin_name: str
+    method: Callable[[DetectorPlugin, Any], Any]
     argument: Any
 
     def __call__(self) -> Reply:
-        """Run on a worker."""
-        kit = get_worker().plugins[self.kit]
-        assert isinstance(kit, Kit)
-        return Reply(self.method(kit, self.argument))
+        """Call the method on this worker's copy of the plugin."""
+        plugin = get_worker().plugins[self.plugin_name]
+        assert isinstance(plugin, DetectorPlugin)
+        return Reply(self.method(plugin, self.argument))
 
 
 @dataclass(frozen=True, repr=False)
 class Reply:
-    """A task's result, which Dask pickles whole. It would otherwise try msgpack on each part."""
+    """A task's result, wrapped so that Dask pickles it whole instead of trying msgpack on it."""
 
     value: Any

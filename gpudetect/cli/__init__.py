@@ -31,7 +31,7 @@ _COMMANDS = {
 
 
 def application(commands: Iterable[str] = _COMMANDS) -> typer.Typer:
-    """The program, with these of its commands."""
+    """Build the Typer application, importing only these commands."""
     app = typer.Typer(
         help="Find text in photographs and video, on CUDA or on the CPU.",
         callback=lambda: None,  # Without one, a lone command would lose its name.

@@ -12,36 +12,39 @@ import typer
 from typer import Argument, Option
 
 from gpudetect.cli import options
-from gpudetect.cli.console import INPUT_FAILED, SIGNALLED, say
+from gpudetect.cli.console import INPUT_FAILED, SIGNAL_EXIT_BASE, say
 from gpudetect.detections import Level
 
 
 def batch(
     sources: Annotated[
         list[str],
-        Argument(metavar="SOURCE...", help="Folders, list files, tars and zips: paths or URLs."),
+        Argument(
+            metavar="SOURCE...", help="Paths or URLs of folders, tars, zips or lists of files."
+        ),
     ],
     output: Annotated[
         str, Option("--output", "-o", metavar="DIR", help="The folder for the results.")
     ],
     workers: Annotated[
         int | None,
-        Option(
-            metavar="N", help="How many to start. The default is one a GPU, or else one a core."
-        ),
+        Option(metavar="N", help="Worker processes. Default: one per GPU, or else one per core."),
     ] = None,
     scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Use this Dask cluster's workers instead.")
+        str | None,
+        Option(metavar="ADDRESS", help="Run on this Dask cluster instead of local workers."),
     ] = None,
     form: Annotated[
-        Literal["jsonl", "parquet"], Option("--format", "-f", help="The form of the results.")
+        Literal["jsonl", "parquet"], Option("--format", "-f", help="The results' file format.")
     ] = "jsonl",
     retry_errors: Annotated[
         bool, Option("--retry-errors", help="Try again the inputs that failed in earlier runs.")
     ] = False,
     model: options.Model = None,
     backend: options.Backend = "auto",
-    level: Annotated[Level, Option(help="What a box holds.")] = "line",
+    level: Annotated[
+        Level, Option(help="Whether each box is a line, a word or a character.")
+    ] = "line",
     threshold: options.Threshold = None,
     gamma: options.Gamma = None,
     heights: options.Heights = None,
@@ -70,7 +73,7 @@ def batch(
         raise ValueError(str(error)) from error
     except KeyboardInterrupt:
         say("interrupted: run the same command again to resume")
-        raise typer.Exit(SIGNALLED + signal.SIGINT) from None
+        raise typer.Exit(SIGNAL_EXIT_BASE + signal.SIGINT) from None
     images, with_text, failed, new = summary
     say(f"{images} images, {with_text} with text, {failed} failed; {new} inputs done in this run")
     if failed:
@@ -80,7 +83,7 @@ def batch(
 
 @contextmanager
 def _progress_bar() -> Iterator[Callable[[int, int | None], None]]:
-    """The count and the rate, and the time left once everything has been listed."""
+    """Yield a callback that shows the count, the rate and, once all is listed, the time left."""
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 

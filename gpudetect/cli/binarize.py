@@ -24,11 +24,23 @@ _FORMATS[".tiff"] = _FORMATS[".tif"]
 def binarize(
     image: Annotated[Path, Argument(help="A page of dark ink on light paper.", readable=False)],
     output: Annotated[Path, Option("--output", "-o", help="The picture to write: PNG or TIFF.")],
-    method: Literal["tmms", "sauvola", "niblack"] = "tmms",
+    method: Annotated[
+        Literal["tmms", "sauvola", "niblack"],
+        Option(
+            help="tmms (toggle mapping) compares each pixel with the darkest and lightest "
+            "near it. sauvola and niblack threshold by the local mean and standard deviation."
+        ),
+    ] = "tmms",
     window: Annotated[
-        int | None, Option(help="The window's side, odd. Default: 7 for tmms, else 25.")
+        int | None,
+        Option(
+            help="The local window's side in pixels, an odd number. Default: 7 for tmms, else 25."
+        ),
     ] = None,
-    k: Annotated[float | None, Option(help="For sauvola and niblack. Default: 0.2.")] = None,
+    k: Annotated[
+        float | None,
+        Option(help="For sauvola and niblack: the standard deviation's weight. Default: 0.2."),
+    ] = None,
 ) -> None:
     """Make a document black and white, ready for OCR."""
     from gpudetect import binarize as methods

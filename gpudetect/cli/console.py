@@ -24,17 +24,17 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 INPUT_FAILED, BAD_USAGE = 1, 2
-SIGNALLED = 128
-"""With the number of the signal added, as a shell reports it."""
+SIGNAL_EXIT_BASE = 128
+"""A command that a signal ends exits with this plus the signal's number, as in a shell."""
 
 
 def say(message: str) -> None:
-    """Print one line for the user."""
+    """Print a one-line message to standard error."""
     print(f"gpudetect: {printable(message)}", file=sys.stderr)
 
 
 def progress(items: Iterable[T], total: int, label: str, *, shown: bool = True) -> Iterator[T]:
-    """The items, behind a progress bar if there are several and someone is watching."""
+    """Yield the items, with a progress bar on a terminal if there are several."""
     if not (shown and total > 1 and sys.stderr.isatty()):
         yield from items
         return
@@ -43,8 +43,8 @@ def progress(items: Iterable[T], total: int, label: str, *, shown: bool = True) 
 
 
 @contextmanager
-def steps() -> Iterator[Callable[[str, int, int], None]]:
-    """Progress through a long job's steps: a bar for the current one, and a line as each ends."""
+def step_progress() -> Iterator[Callable[[str, int, int], None]]:
+    """Yield a callback (step, done, total) that shows a bar, and a line as each step ends."""
     with new_bar() as bar:
         task = bar.add_task("starting")
 
@@ -58,7 +58,7 @@ def steps() -> Iterator[Callable[[str, int, int], None]]:
 
 
 def new_bar(*extra: str) -> Progress:
-    """A progress bar, with ``extra`` columns in Rich's template language."""
+    """Return a progress bar, with ``extra`` columns in Rich's template language."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
@@ -68,8 +68,11 @@ def new_bar(*extra: str) -> Progress:
 
 
 @contextmanager
-def stopping(stop: Event) -> Iterator[list[int]]:
-    """Let Ctrl-C or SIGTERM set ``stop``, and note the signal. A second one acts as usual."""
+def stop_on_signal(stop: Event) -> Iterator[list[int]]:
+    """Make Ctrl-C or SIGTERM set ``stop``, and yield a list that receives the signal's number.
+
+    A second signal acts as usual.
+    """
     received: list[int] = []
     # A signal that is ignored, as Ctrl-C is in a shell's background job, stays so.
     numbers = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) != signal.SIG_IGN]
@@ -90,7 +93,7 @@ def stopping(stop: Event) -> Iterator[list[int]]:
         restore()
 
 
-class _Messages(logging.Handler):
+class _MessageHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         say(record.getMessage())
 
@@ -102,7 +105,7 @@ def one_line_errors() -> Iterator[None]:
     The library raises `ValueError` and its subclasses for bad options, models, labels and
     destinations.
     """
-    log, handler = logging.getLogger("gpudetect"), _Messages()
+    log, handler = logging.getLogger("gpudetect"), _MessageHandler()
     log.addHandler(handler)
     if sys.stderr.isatty():
         log.setLevel(logging.INFO)

@@ -23,9 +23,9 @@ def demo(
     from gpudetect.demo import sample
 
     detector = options.open_detector(model, backend)
-    outputs = options.outputs_sparing([], model)
+    outputs = options.protected_outputs([], model)
     image, _ = sample()
     found = detector(image)
-    outputs.picture(output, found.draw(image))
+    outputs.save_picture(output, found.draw(image))
     write([Result("demo", Path("demo"), found)], "jsonl", None, outputs)
     say(f"found {len(found)} lines of text on the {detector.backend.name} backend: see {output}")

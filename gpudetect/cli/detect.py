@@ -15,8 +15,8 @@ import typer
 from typer import Argument, Option
 
 from gpudetect.cli import options
-from gpudetect.cli.console import INPUT_FAILED, SIGNALLED, say, stopping
-from gpudetect.cli.meter import Meter, meter
+from gpudetect.cli.console import INPUT_FAILED, SIGNAL_EXIT_BASE, say, stop_on_signal
+from gpudetect.cli.meter import ProgressMeter, progress_meter
 from gpudetect.cli.saving import Saver
 from gpudetect.detections import Level
 from gpudetect.io.names import frame_stem, output_stems, page_stem
@@ -31,11 +31,13 @@ if TYPE_CHECKING:
 def detect(
     sources: Annotated[
         list[str],
-        Argument(metavar="SOURCE...", help="Images, videos, folders, URLs and cameras' numbers."),
+        Argument(metavar="SOURCE...", help="Images, videos, folders, URLs or camera numbers."),
     ],
     model: options.Model = None,
     backend: options.Backend = "auto",
-    level: Annotated[Level, Option(help="What a box holds.")] = "line",
+    level: Annotated[
+        Level, Option(help="Whether each box is a line, a word or a character.")
+    ] = "line",
     threshold: options.Threshold = None,
     gamma: options.Gamma = None,
     heights: options.Heights = None,
@@ -46,7 +48,7 @@ def detect(
     ] = "jsonl",
     output: Annotated[
         Path | None,
-        Option("--output", "-o", help="A file instead of stdout; for icdar and yolo, a folder."),
+        Option("--output", "-o", help="Write to this file, or for icdar and yolo this folder."),
     ] = None,
     draw: Annotated[
         Path | None, Option(metavar="DIR", help="Save each image or video here with its boxes.")
@@ -56,11 +58,16 @@ def detect(
     ] = None,
     tracks: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Save a record for each track. --crops then saves one each."),
+        Option(
+            metavar="FILE",
+            help="Save a JSON line for each piece of text tracked through a video. "
+            "--crops then saves only its sharpest crop.",
+        ),
     ] = None,
     stride: Annotated[int, Option(metavar="N", help="Take every Nth frame of a video.")] = 1,
     reconnect: Annotated[
-        float, Option(metavar="SECONDS", help="How long to wait for a live source that breaks.")
+        float,
+        Option(metavar="SECONDS", help="How long to keep reconnecting to a broken live source."),
     ] = inf,
 ) -> None:
     """Find the text in images, videos and live streams, and print or save its boxes."""
@@ -74,15 +81,17 @@ def detect(
     folders = [folder for folder in (draw, crops) if folder]
     inputs = resolve(sources, skip=folders)
     files = [origin.location for origin in inputs if not origin.may_be_live]
-    outputs = options.outputs_sparing(files, model)
+    outputs = options.protected_outputs(files, model)
     detector = options.open_detector(model, backend, threshold, gamma, heights)
     stream = Stream(detector, inputs, level, roi, stride, reconnect, bool(folders or tracks))
     video = any(origin.kind != "image" for origin in inputs)
     failures: list[Failure] = []
     with (
-        stopping(stream.stop) as signals,
+        stop_on_signal(stream.stop) as signals,
         Saver(outputs, draw, crops, tracks) as saver,
-        meter("Detecting", inputs, shown=output is not None or not sys.stdout.isatty()) as progress,
+        progress_meter(
+            "Detecting", inputs, shown=output is not None or not sys.stdout.isatty()
+        ) as progress,
         closing(_outcomes(stream, saver, progress, failures)) as outcomes,
     ):
         try:
@@ -94,15 +103,15 @@ def detect(
             saver.close()
             raise
     if signals:
-        raise typer.Exit(SIGNALLED + signals[0])
+        raise typer.Exit(SIGNAL_EXIT_BASE + signals[0])
     if failures:
         raise typer.Exit(INPUT_FAILED)
 
 
 def _outcomes(
-    stream: Stream, saver: Saver, progress: Meter, failures: list[Failure]
+    stream: Stream, saver: Saver, progress: ProgressMeter, failures: list[Failure]
 ) -> Generator[Outcome, None, None]:
-    """The stream for the writers, saving and reporting on the way."""
+    """Yield the stream's results and failures, while saving pictures and showing progress."""
     stems = output_stems([origin.file for origin in stream.inputs])
     stem_of = dict(zip(stream.inputs, stems, strict=True))
     with closing(stream.events()) as events:

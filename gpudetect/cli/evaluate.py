@@ -50,15 +50,15 @@ def evaluate(
     if results and (model or gamma or heights):
         raise ValueError("--results runs no model: leave out --model, --gamma and --heights")
     samples = load_dataset(dataset)
-    outputs = options.outputs_sparing([sample.image for sample in samples], model)
+    outputs = options.protected_outputs([sample.image for sample in samples], model)
     if output:
-        outputs.folder(output)
+        outputs.make_folder(output)
     losses: dict[str, float] = {}
     failed: list[ImageError] = []
     if results:
-        run = every = {AS_GIVEN: load_results(results, samples)}
+        run = unfiltered = {AS_GIVEN: load_results(results, samples)}
         if threshold is not None:
-            run = {AS_GIVEN: [found.at_least(threshold) for found in every[AS_GIVEN]]}
+            run = {AS_GIVEN: [found.at_least(threshold) for found in unfiltered[AS_GIVEN]]}
     else:
         detector = options.open_detector(model, backend, threshold, gamma, heights)
         threshold = detector.threshold
@@ -66,8 +66,10 @@ def evaluate(
         for error in failed:
             say(f"{error}; scored as if nothing was found")
         if output:
-            lenient = options.open_detector(model, backend, 0, gamma, heights)
-            every = _detect(lenient, samples, "Sweeping the threshold", traced=False)[0]
+            unthresholded = options.open_detector(model, backend, 0, gamma, heights)
+            unfiltered = _detect(
+                unthresholded, samples, "Detecting at threshold 0, for the plot", traced=False
+            )[0]
 
     scores = {
         level: {name: s._asdict() if isinstance(s, tuple) else s for name, s in named.items()}
@@ -87,7 +89,7 @@ def evaluate(
     else:
         _print_tables(report)
     if output:
-        _save_pictures(samples, run, every, outputs, output)
+        _save_pictures(samples, run, unfiltered, outputs, output)
     if failed:
         raise typer.Exit(INPUT_FAILED)
 
@@ -95,11 +97,13 @@ def evaluate(
 def _detect(
     detector: Detector, samples: Sequence[Sample], label: str, *, traced: bool = True
 ) -> tuple[Run, dict[str, float], list[ImageError]]:
-    """The words and lines of every sample, the loss table if ``traced``, and the failures."""
+    """Return every sample's words and lines, the loss table if ``traced``, and the failures."""
     from gpudetect.evaluation.datasets import Found
     from gpudetect.evaluation.losses import loss_table, survivors
 
-    def one(sample: Sample) -> tuple[dict[str, Found], dict[str, np.ndarray], ImageError | None]:
+    def detect_sample(
+        sample: Sample,
+    ) -> tuple[dict[str, Found], dict[str, np.ndarray], ImageError | None]:
         try:
             trace = detector.trace(sample.image) if traced else None
             levels = trace.found if trace else detector.levels(sample.image)
@@ -109,7 +113,7 @@ def _detect(
         return found, survivors(sample, trace.stages) if trace else {}, None
 
     found, alive, errors = zip(
-        *progress(ordered_map(one, samples), len(samples), label), strict=True
+        *progress(ordered_map(detect_sample, samples), len(samples), label), strict=True
     )
     run = {level: [image[level] for image in found] for level in _LEVELS}
     return run, loss_table(alive), [error for error in errors if error]
@@ -137,7 +141,7 @@ def _print_tables(report: dict[str, Any]) -> None:
     console.print(scores)
 
     if report["alive"]:
-        losses, before = table(["stage"], ["true boxes alive", "change"]), 1.0
+        losses, before = table(["stage"], ["true boxes kept", "change"]), 1.0
         for stage, alive in report["alive"].items():
             losses.add_row(stage, f"{alive:.1%}", f"{alive - before:+.1%}")
             before = alive
@@ -145,18 +149,22 @@ def _print_tables(report: dict[str, Any]) -> None:
 
 
 def _save_pictures(
-    samples: Sequence[Sample], run: Run, every: Run, outputs: Outputs, folder: Path
+    samples: Sequence[Sample], run: Run, unfiltered: Run, outputs: Outputs, folder: Path
 ) -> None:
-    """The plot, from ``every`` candidate, and the images on which ``run`` did worst."""
-    from gpudetect.evaluation.pictures import compared, precision_recall_plot, worst
+    """Save the precision-recall plot of ``unfiltered``, and the worst images of ``run``."""
+    from gpudetect.evaluation.plots import draw_comparison, precision_recall_plot, worst_images
     from gpudetect.evaluation.report import AS_GIVEN, curves
 
-    outputs.picture(folder / "precision-recall.png", precision_recall_plot(curves(samples, every)))
+    outputs.save_picture(
+        folder / "precision-recall.png", precision_recall_plot(curves(samples, unfiltered))
+    )
     lines = run.get("line") or run[AS_GIVEN]
     pairs = [(sample, found.quads) for sample, found in zip(samples, lines, strict=True)]
-    for rank, pair in enumerate(worst(pairs, _WORST_IMAGES), 1):
+    for rank, pair in enumerate(worst_images(pairs, _WORST_IMAGES), 1):
         try:
-            outputs.picture(folder / f"worst_{rank:02}_{pair[0].image.stem}.png", compared(pair))
+            outputs.save_picture(
+                folder / f"worst_{rank:02}_{pair[0].image.stem}.png", draw_comparison(pair)
+            )
         except ImageError as error:
             say(f"{error}; not drawn")
     say(f"wrote the plot and the worst images to {folder}")

@@ -21,10 +21,12 @@ def explain(
     gamma: options.Gamma = None,
     heights: options.Heights = None,
 ) -> None:
-    """Draw what each stage kept and dropped in one image."""
-    from gpudetect.explain import explain as sheet
+    """Draw the candidates that each stage of the detector kept and dropped in one image."""
+    from gpudetect.explain import explain as draw_stages
 
     detector = options.open_detector(model, backend, threshold, gamma, heights)
     pixels = load_frame(image).pixels
-    options.outputs_sparing([image], model).picture(output, sheet(detector.trace(pixels), pixels))
+    options.protected_outputs([image], model).save_picture(
+        output, draw_stages(detector.trace(pixels), pixels)
+    )
     say(f"wrote {output}")

@@ -1,4 +1,4 @@
-"""Progress through images and videos, with the frames a second."""
+"""Showing progress through images and videos, with the frame rate."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class _Count:
+class _FrameCount:
     frames: int = 0
     dropped: int | None = None
     share: float = 0.0
@@ -37,23 +37,23 @@ class _Count:
         return f"{self.frames} frames, {rate:.1f} frames/s{dropped}"
 
 
-class Meter:
+class ProgressMeter:
     """Counts frames and inputs, and shows them on a bar if it has one."""
 
     def __init__(self, bar: Progress | None, inputs: int) -> None:
         self._bar, self._inputs, self._ended = bar, inputs, 0
-        self._videos: dict[Input, _Count] = {}
-        self._all: _Count | None = None
+        self._videos: dict[Input, _FrameCount] = {}
+        self._all: _FrameCount | None = None
 
     def frame(self, origin: Input, share: float, dropped: int | None = None) -> None:
         """Count a frame. ``share`` is how much of its video is done."""
-        self._all = self._all or _Count()
+        self._all = self._all or _FrameCount()
         self._all.add(share, dropped)
-        self._videos.setdefault(origin, _Count()).add(share, dropped)
+        self._videos.setdefault(origin, _FrameCount()).add(share, dropped)
         self._show()
 
     def end(self, origin: Input) -> str | None:
-        """Count an input as done. For a video, give its frames, rate and drops in words."""
+        """Count an input as done. For a video, return a summary of its frames, rate and drops."""
         self._ended += 1
         count = self._videos.pop(origin, None)
         self._show()
@@ -67,13 +67,18 @@ class Meter:
 
 
 @contextmanager
-def meter(label: str, inputs: Sequence[Input], *, shown: bool = True) -> Iterator[Meter]:
-    """A meter, with a bar if there is more than one picture and someone is watching."""
+def progress_meter(
+    label: str, inputs: Sequence[Input], *, shown: bool = True
+) -> Iterator[ProgressMeter]:
+    """Yield a meter.
+
+    It has a bar if there are several pictures and standard error is a terminal.
+    """
     several = len(inputs) > 1 or any(origin.kind != "image" for origin in inputs)
     if not (shown and several and sys.stderr.isatty()):
-        yield Meter(None, len(inputs))
+        yield ProgressMeter(None, len(inputs))
         return
     with new_bar("{task.fields[note]}") as bar:
         live = any(origin.may_be_live for origin in inputs)
         bar.add_task(label, total=None if live else len(inputs), note="")
-        yield Meter(bar, len(inputs))
+        yield ProgressMeter(bar, len(inputs))

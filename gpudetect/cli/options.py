@@ -23,7 +23,7 @@ Backend = Annotated[
 ]
 Threshold = Annotated[
     float | None,
-    Option(help="The least score of a line, from 0 to 1. The default is the model's own."),
+    Option(help="The minimum score of a line of text, from 0 to 1. Default: the model's own."),
 ]
 Gamma = Annotated[
     float | None,
@@ -31,7 +31,7 @@ Gamma = Annotated[
 ]
 Heights = Annotated[
     tuple[float, float] | None,
-    Option(metavar="MIN MAX", help="The heights of the text wanted, in pixels."),
+    Option(metavar="MIN MAX", help="Find only text whose height in pixels is in this range."),
 ]
 Roi = Annotated[
     tuple[int, int, int, int] | None,
@@ -47,7 +47,7 @@ def new_detector(
     gamma: float | None,
     heights: tuple[float, float] | None,
 ) -> Detector:
-    """The detector, with no device opened yet."""
+    """Build the detector without opening its backend."""
     from gpudetect.detector import Detector
     from gpudetect.model import DEFAULT_MODEL
 
@@ -62,12 +62,12 @@ def open_detector(
     gamma: float | None = None,
     heights: tuple[float, float] | None = None,
 ) -> Detector:
-    """The detector, with its backend opened so that a bad one fails before any work."""
+    """Build the detector and open its backend, so that a bad one fails before any work."""
     detector = new_detector(model, backend, threshold, gamma, heights)
     _ = detector.backend
     return detector
 
 
-def outputs_sparing(inputs: Iterable[Path], model: str | None) -> Outputs:
-    """A writer of files that overwrites neither the inputs nor the model."""
+def protected_outputs(inputs: Iterable[Path], model: str | None) -> Outputs:
+    """Return an `Outputs` that refuses to overwrite the inputs or the model file."""
     return Outputs([*inputs, Path(model)] if model else inputs)

@@ -10,8 +10,8 @@ from typer import Argument, Option
 
 from gpudetect.cli import options
 from gpudetect.cli.console import INPUT_FAILED, say
-from gpudetect.cli.meter import meter
-from gpudetect.redaction.settings import PADDING, QUALITY, THRESHOLD, Redaction, Style
+from gpudetect.cli.meter import progress_meter
+from gpudetect.redaction.settings import PADDING, QUALITY, THRESHOLD, RedactionSettings, Style
 
 
 def redact(
@@ -20,35 +20,40 @@ def redact(
     ],
     output: Annotated[
         str,
-        Option("--output", "-o", metavar="PATH", help="A file for one file. Otherwise a folder."),
+        Option(
+            "--output", "-o", metavar="PATH", help="The output folder, or a file for one input."
+        ),
     ],
-    style: Annotated[Style, Option(help="What takes the place of the text.")] = "fill",
+    style: Annotated[Style, Option(help="How to hide the text. fill paints it black.")] = "fill",
     padding: Annotated[
-        float, Option(help="Added above and below each box, in its heights. The ends get more.")
+        float,
+        Option(help="The margin above and below each box, in text heights. Its ends get more."),
     ] = PADDING,
-    quality: Annotated[int, Option(help="From 1 to 100, for video and lossy images.")] = QUALITY,
+    quality: Annotated[
+        int, Option(help="The quality of video and lossy images, from 1 to 100.")
+    ] = QUALITY,
     keep_metadata: Annotated[
         bool, Option("--keep-metadata", help="Keep the GPS, camera and panorama tags.")
     ] = False,
     threshold: Annotated[
-        float, Option(help="The least score of a line to hide, from 0 to 1.")
+        float, Option(help="The minimum score of a line to hide, from 0 to 1.")
     ] = THRESHOLD,
     model: options.Model = None,
     backend: options.Backend = "auto",
     gamma: options.Gamma = None,
 ) -> None:
     """Write copies of images and videos in which the text cannot be read."""
-    from gpudetect.redaction.files import Redactor, plan
-    from gpudetect.redaction.finding import permissive
+    from gpudetect.redaction.detection import high_recall_detector
+    from gpudetect.redaction.files import Redactor, plan_tasks
 
-    how = Redaction(style, padding, quality, keep_metadata)
-    tasks = plan(sources, output)
-    outputs = options.outputs_sparing([task.origin.location for task in tasks], model)
-    detector = permissive(options.open_detector(model, backend, gamma=gamma), threshold)
+    settings = RedactionSettings(style, padding, quality, keep_metadata)
+    tasks = plan_tasks(sources, output)
+    outputs = options.protected_outputs([task.origin.location for task in tasks], model)
+    detector = high_recall_detector(options.open_detector(model, backend, gamma=gamma), threshold)
     failed = False
     with (
-        meter("Redacting", [task.origin for task in tasks]) as progress,
-        closing(Redactor(detector, how, outputs, progress.frame).run(tasks)) as ends,
+        progress_meter("Redacting", [task.origin for task in tasks]) as progress,
+        closing(Redactor(detector, settings, outputs, progress.frame).run(tasks)) as ends,
     ):
         for end in ends:
             progress.end(end.origin)

@@ -1,4 +1,4 @@
-"""What ``detect`` saves beside its boxes: pictures, annotated videos, crops and tracks."""
+"""The files that ``detect`` saves beside its boxes: annotated images and videos, crops, tracks."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gpudetect.threads import Chores, thread_count
+from gpudetect.threads import BoundedExecutor, thread_count
 
 if TYPE_CHECKING:
     from gpudetect.detections import Detections
@@ -22,7 +22,7 @@ _DRAWN_QUALITY = 80
 
 
 class Saver(ExitStack):
-    """Writes on other threads. All that it began is finished when its block ends."""
+    """Writes those files on background threads, and finishes them when its ``with`` block ends."""
 
     def __init__(
         self, outputs: Outputs, draw: Path | None, crops: Path | None, tracks: Path | None
@@ -30,21 +30,21 @@ class Saver(ExitStack):
         super().__init__()
         self._outputs, self._draw, self._crops = outputs, draw, crops
         for folder in filter(None, (draw, crops)):
-            outputs.folder(folder)
+            outputs.make_folder(folder)
         self._records = self.enter_context(outputs.open(tracks)) if tracks else None
-        self._chores = self.enter_context(Chores(thread_count()))
+        self._executor = self.enter_context(BoundedExecutor(thread_count()))
         self._tracks: dict[Input, Tracks] = {}
         self._videos: dict[Input, tuple[VideoWriter, ExitStack]] = {}
         self.push(self._close_videos)
 
-    def add(self, seen: Seen, stem: Path, own_stem: Path) -> None:
-        """Save what is asked of a picture. ``stem`` is its input's, and ``own_stem`` its own."""
+    def add(self, seen: Seen, stem: Path, picture_stem: Path) -> None:
+        """Save one picture's files. ``stem`` names its input, and ``picture_stem`` the picture."""
         found, origin = seen.found, seen.picture.origin
         video = found.frame is not None
         if self._draw and video:
             self._draw_frame(seen, self._draw / f"{stem}_boxes.mp4")
         elif self._draw:
-            self._chores.add(self._draw_image, found, self._draw / f"{own_stem}_boxes.png")
+            self._executor.submit(self._draw_image, found, self._draw / f"{picture_stem}_boxes.png")
         if self._records and video:
             from gpudetect.video.tracks import Tracks
 
@@ -52,7 +52,7 @@ class Saver(ExitStack):
             tracks.add(found)
             self._save_tracks(tracks.pop(seen.finished), origin, stem)
         elif self._crops:
-            self._chores.add(self._save_crops, found, self._crops / own_stem)
+            self._executor.submit(self._save_crops, found, self._crops / picture_stem)
 
     def end(self, origin: Input, stem: Path) -> None:
         """Finish an input's files."""
@@ -63,10 +63,10 @@ class Saver(ExitStack):
 
     def _draw_frame(self, seen: Seen, path: Path) -> None:
         from gpudetect.video.encoding import from_rgb, open_video
-        from gpudetect.video.pixels import Decoded
+        from gpudetect.video.pixels import DecodedFrame
 
         picture, found = seen.picture, seen.found
-        assert isinstance(picture.pixels, Decoded)
+        assert isinstance(picture.pixels, DecodedFrame)
         assert picture.time is not None
         if picture.origin not in self._videos:
             closer = ExitStack()
@@ -77,12 +77,12 @@ class Saver(ExitStack):
 
     def _draw_image(self, found: Detections, path: Path) -> None:
         assert found.image is not None
-        self._outputs.picture(path, found.draw(found.image))
+        self._outputs.save_picture(path, found.draw(found.image))
 
     def _save_crops(self, found: Detections, stem: Path) -> None:
         assert found.image is not None
         for index, crop in enumerate(found.crops(found.image)):
-            self._outputs.picture(Path(f"{stem}_{index:04}.png"), crop)
+            self._outputs.save_picture(Path(f"{stem}_{index:04}.png"), crop)
 
     def _save_tracks(self, tracks: Iterable[Track], origin: Input, stem: Path) -> None:
         assert self._records
@@ -90,7 +90,7 @@ class Saver(ExitStack):
             record = {"source": origin.name} | track.record()
             if self._crops:
                 path = self._crops / f"{stem}_track{track.id:04}.png"
-                self._outputs.picture(path, track.crop)
+                self._outputs.save_picture(path, track.crop)
                 record["crop"] = str(path)
             self._records.write(f"{json.dumps(record)}\n".encode())
             self._records.flush()

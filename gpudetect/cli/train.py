@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 from gpudetect.cli import options
-from gpudetect.cli.console import say, steps
+from gpudetect.cli.console import say, step_progress
 
 if TYPE_CHECKING:
     from gpudetect.model import Model
@@ -20,47 +20,65 @@ Folders = list[Path] | None
 def train(
     output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
     datasets: Annotated[
-        Folders, Argument(metavar="DATASET...", help="Sets in which all text has boxes.")
+        Folders,
+        Argument(metavar="DATASET...", help="Labelled folders in which all text has a box."),
     ] = None,
     partial: Annotated[
-        Folders, Option(metavar="DATASET", help="A set in which only some text has boxes.")
+        Folders,
+        Option(metavar="DATASET", help="A labelled folder in which only some text has a box."),
     ] = None,
     loose: Annotated[
-        Folders, Option(metavar="DATASET", help="A partial set with roomy boxes, such as plates.")
+        Folders,
+        Option(
+            metavar="DATASET",
+            help="Like --partial, with boxes larger than their text, such as whole plates.",
+        ),
     ] = None,
     model: options.Model = None,
     fresh: Annotated[
         Literal["scene", "fabrizio", "zini"] | None,
-        Option(help="Fit by this recipe from nothing, instead of tuning a model."),
+        Option(help="Train this kind of model from scratch, instead of fine-tuning one."),
     ] = None,
     architecture: Annotated[
         Literal["single", "cascade", "pairs", "combined"] | None,
         Option(help="For --fresh zini: how its classifiers are arranged. Default: combined."),
     ] = None,
     kernel: Annotated[
-        Literal["gaussian", "linear"] | None, Option(help="For --fresh zini. Default: gaussian.")
+        Literal["gaussian", "linear"] | None,
+        Option(help="For --fresh zini: the classifiers' kernel. Default: gaussian."),
     ] = None,
     hit_rate: Annotated[
         float | None,
-        Option(min=0.5, max=1, help="For --fresh zini: what a layer passes. Default: 0.995."),
+        Option(
+            min=0.5,
+            max=1,
+            help="For --fresh zini: the fraction of characters that each layer must pass. "
+            "Default: 0.995.",
+        ),
     ] = None,
     fonts: Annotated[
-        Folders, Option(metavar="DIR", help="Also learn from invented text in these typefaces.")
+        Folders,
+        Option(metavar="DIR", help="Also train on synthetic text, in the fonts in this folder."),
     ] = None,
-    views: Annotated[int, Option(min=0, help="Variations made of each photograph.")] = 8,
+    views: Annotated[
+        int, Option(min=0, help="The number of augmented copies of each photograph.")
+    ] = 8,
     keep: Annotated[
         float,
-        Option(min=0, max=1, help="The starting weights' share in the result, against forgetting."),
-    ] = 0,
-    every: Annotated[
-        bool,
         Option(
-            "--all", help="Set nothing aside: learn from every photograph, and print no scores."
+            min=0,
+            max=1,
+            help="Average the result with the starting weights, which get this share, "
+            "to limit forgetting.",
         ),
+    ] = 0,
+    use_all: Annotated[
+        bool,
+        Option("--all", help="Train on every photograph: hold none out, and print no scores."),
     ] = False,
-    seed: Annotated[int, Option(min=0)] = 0,
+    seed: Annotated[int, Option(min=0, help="Seeds the augmentation and the held-out split.")] = 0,
 ) -> None:
-    """Tune a model on labelled photographs, and score it on some that were set aside."""
+    """Fine-tune or train a model on labelled photographs, and score it on a held-out fifth."""
     from gpudetect.evaluation.datasets import load_dataset
     from gpudetect.model import DEFAULT_MODEL, Model
     from gpudetect.training import driver
@@ -68,7 +86,7 @@ def train(
 
     if fresh and (model or keep):
         raise ValueError("--fresh starts from no model: leave out --model and --keep")
-    if every and fresh == "scene":
+    if use_all and fresh == "scene":
         raise ValueError("a fresh scene is calibrated on photographs set aside: leave out --all")
     kinds = (datasets, (True, False)), (partial, (False, False)), (loose, (False, True))
     named = [(path, kind) for paths, kind in kinds for path in paths or ()]
@@ -80,13 +98,13 @@ def train(
         raise ValueError("--architecture, --kernel and --hit-rate go with --fresh zini")
     start = Design(**choices) if fresh == "zini" else fresh or Model.load(model or DEFAULT_MODEL)
     sources = [driver.Source(load_dataset(path), *kind) for path, kind in named]
-    learnt, unseen = (sources, []) if every else driver.set_aside(sources, seed)
+    training, held_out = (sources, []) if use_all else driver.set_aside(sources, seed)
     inputs = [sample.image for source in sources for sample in source.samples]
     # The file is opened first, so that a bad destination is found before the work and not after.
-    with options.outputs_sparing(inputs, model).open(output) as file, steps() as progress:
+    with options.protected_outputs(inputs, model).open(output) as file, step_progress() as progress:
         trained = driver.train(
-            learnt,
-            unseen,
+            training,
+            held_out,
             start,
             views=views,
             fonts=tuple(fonts or ()),
@@ -96,13 +114,15 @@ def train(
         )
         trained.save(file)
     say(f"wrote {output}")
-    if every:
+    if use_all:
         return
     models = {"before": start, "after": trained} if isinstance(start, Model) else {"after": trained}
-    _print_scores({str(path): part for (path, _), part in zip(named, unseen, strict=True)}, models)
+    _print_scores(
+        {str(path): part for (path, _), part in zip(named, held_out, strict=True)}, models
+    )
 
 
-def _print_scores(unseen: dict[str, Source], models: dict[str, Model]) -> None:
+def _print_scores(held_out: dict[str, Source], models: dict[str, Model]) -> None:
     from rich.box import SIMPLE_HEAD
     from rich.console import Console
     from rich.table import Table
@@ -110,16 +130,16 @@ def _print_scores(unseen: dict[str, Source], models: dict[str, Model]) -> None:
     from gpudetect.detector import Detector
     from gpudetect.evaluation import metrics
 
-    table = Table("set aside from", "images", "lines", *models, box=SIMPLE_HEAD)
-    for name, source in unseen.items():
+    table = Table("held out from", "images", "metric (lines)", *models, box=SIMPLE_HEAD)
+    for name, source in held_out.items():
         if not source.samples:
-            say(f"{name}: too few images to set any aside")
+            say(f"{name}: too few images to hold any out")
             continue
         runs = [
             [(sample, Detector(model)(sample.image).quads) for sample in source.samples]
             for model in models.values()
         ]
-        rows = {"boxes an image": [metrics.boxes_per_image(run) for run in runs]}
+        rows = {"boxes per image": [metrics.boxes_per_image(run) for run in runs]}
         if any(len(sample.quads) for sample in source.samples):
             scores = [metrics.coverage(run) for run in runs]
             rows["coverage recall"] = [score.recall for score in scores]

@@ -1,4 +1,4 @@
-"""Exact areas of quads, of their intersections, and of their cover by a union of others.
+"""Exact areas of quads, of their intersections, and of the part that other quads cover.
 
 Quads are (N, 4, 2) and may be concave. Each is cut into two triangles, which are clipped by
 half-planes, so every piece on the way is convex.
@@ -9,37 +9,37 @@ from __future__ import annotations
 import numpy as np
 from numba import njit
 
-_SLIVER = 1e-9
+_MIN_AREA = 1e-9
 
 
 def bounds(quads: np.ndarray) -> np.ndarray:
-    """(N, 4) upright boxes: left, top, right, bottom."""
+    """Return the (N, 4) axis-aligned boxes of quads: left, top, right, bottom."""
     return np.concatenate([quads.min(axis=1), quads.max(axis=1)], axis=1)
 
 
 def areas(quads: np.ndarray) -> np.ndarray:
-    """(N,) areas: half the cross product of the diagonals."""
-    quads = _plain(quads)
+    """Return the (N,) areas of quads: half the cross product of their diagonals."""
+    quads = _as_quads(quads)
     one, other = quads[:, 2] - quads[:, 0], quads[:, 3] - quads[:, 1]
     return np.abs(one[:, 0] * other[:, 1] - one[:, 1] * other[:, 0]) / 2
 
 
 def intersections(quads: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """(N, M) areas that each of ``quads`` shares with each of ``others``."""
-    return _intersections(_plain(quads), _plain(others))
+    """Return the (N, M) areas that each of ``quads`` shares with each of ``others``."""
+    return _intersections(_as_quads(quads), _as_quads(others))
 
 
-def covered_shares(quads: np.ndarray, cover: np.ndarray) -> np.ndarray:
-    """(N,) the share of each quad that lies under the union of ``cover``."""
-    return share(_covered(_plain(quads), _plain(cover)), areas(quads))
+def covered_fractions(quads: np.ndarray, cover: np.ndarray) -> np.ndarray:
+    """Return the (N,) fraction of each quad's area that lies under the union of ``cover``."""
+    return fraction(_covered(_as_quads(quads), _as_quads(cover)), areas(quads))
 
 
-def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    """``part / whole``, or 0 of an empty whole, rounded so that an exact half is 0.5."""
+def fraction(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """Return ``part / whole``, or 0 where ``whole`` is 0, rounded so that an exact half is 0.5."""
     return np.round(part / np.where(whole > 0, whole, np.inf), 9)
 
 
-def _plain(quads: np.ndarray) -> np.ndarray:
+def _as_quads(quads: np.ndarray) -> np.ndarray:
     return np.array(quads, np.float64, order="C").reshape(-1, 4, 2)
 
 
@@ -48,40 +48,41 @@ def _intersections(quads: np.ndarray, others: np.ndarray) -> np.ndarray:
     out = np.zeros((len(quads), len(others)))
     for i in range(len(quads)):
         for j in range(len(others)):
-            if _near(quads[i], others[j]):
+            if _bounds_overlap(quads[i], others[j]):
                 out[i, j] = _covered(quads[i : i + 1], others[j : j + 1])[0]
     return out
 
 
 @njit(cache=True)
 def _covered(quads: np.ndarray, cover: np.ndarray) -> np.ndarray:
+    """Return the (N,) area of each quad that lies under the union of ``cover``."""
     out = np.zeros(len(quads))
     for i in range(len(quads)):
-        bare = _triangles(quads[i])
+        uncovered = _triangles(quads[i])
         for j in range(len(cover)):
-            if not _near(quads[i], cover[j]):
+            if not _bounds_overlap(quads[i], cover[j]):
                 continue
             for triangle in _triangles(cover[j]):
-                pieces, bare = bare, bare[:0]
+                pieces, uncovered = uncovered, uncovered[:0]
                 for piece in pieces:
                     inside = piece
                     for k in range(3):
                         inside = _clip(inside, triangle[k - 1], triangle[k])
-                    if _area(inside) <= _SLIVER:
-                        bare.append(piece)
+                    if _area(inside) <= _MIN_AREA:
+                        uncovered.append(piece)
                         continue
                     out[i] += _area(inside)
                     inside = piece
                     for k in range(3):
                         outside = _clip(inside, triangle[k], triangle[k - 1])
-                        if _area(outside) > _SLIVER:
-                            bare.append(outside)
+                        if _area(outside) > _MIN_AREA:
+                            uncovered.append(outside)
                         inside = _clip(inside, triangle[k - 1], triangle[k])
     return out
 
 
 @njit(cache=True)
-def _near(one: np.ndarray, other: np.ndarray) -> bool:
+def _bounds_overlap(one: np.ndarray, other: np.ndarray) -> bool:
     """Whether the upright boxes around two quads overlap."""
     for axis in range(2):
         a, b = one[:, axis], other[:, axis]
@@ -94,12 +95,12 @@ def _near(one: np.ndarray, other: np.ndarray) -> bool:
 
 @njit(cache=True)
 def _triangles(quad: np.ndarray) -> list[np.ndarray]:
-    """The halves on either side of a diagonal that lies inside, clockwise, without flat ones."""
+    """Split a quad along an inner diagonal into clockwise triangles, leaving out flat ones."""
     start = int(_side(quad[0], quad[2], quad[1]) * _side(quad[0], quad[2], quad[3]) > 0)
     halves = []
     for first in (start, start + 2):
         turn = _side(quad[first], quad[(first + 1) % 4], quad[(first + 2) % 4])
-        if abs(turn) > _SLIVER:
+        if abs(turn) > _MIN_AREA:
             half = np.empty((3, 2))
             for k in range(3):
                 corner = quad[(first + (k if turn > 0 else 2 - k)) % 4]

@@ -1,4 +1,4 @@
-"""Labelled images, and other detectors' results for them, in whichever form they are kept."""
+"""Loading labelled images, and other detectors' results for them, in any supported format."""
 
 from __future__ import annotations
 
@@ -23,13 +23,13 @@ __all__ = ["Found", "LabelError", "Sample", "load_dataset", "load_results"]
 
 log = logging.getLogger("gpudetect")
 
-_TRUTH, _RESULT = "gt_", "res_"
+_TRUTH_PREFIX, _RESULT_PREFIX = "gt_", "res_"
 _FORMS = "ICDAR text or XML, Pascal VOC, YOLO, COCO or PaddleOCR's Label.txt"
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """One image and its true boxes."""
+    """One image and its ground-truth boxes."""
 
     image: Path
     quads: np.ndarray
@@ -41,19 +41,19 @@ class Sample:
 
 
 class Found(NamedTuple):
-    """What a detector found in one image."""
+    """The (N, 4, 2) quads and (N,) scores that a detector found in one image."""
 
     quads: np.ndarray
     scores: np.ndarray
 
     def at_least(self, threshold: float) -> Found:
-        """The boxes that reach a score."""
+        """Return the boxes whose score is at least ``threshold``."""
         kept = self.scores >= threshold
         return Found(self.quads[kept], self.scores[kept])
 
 
 def load_dataset(folder: str | os.PathLike[str]) -> list[Sample]:
-    """The labelled images in a folder and its subfolders, in natural order.
+    """Return the labelled images in a folder and its subfolders, in natural order.
 
     Where a folder holds several sets of labels, ``folder`` may be the one label file to use.
 
@@ -66,11 +66,11 @@ def load_dataset(folder: str | os.PathLike[str]) -> list[Sample]:
     index = ImageIndex(images)
     chosen: dict[Path, Labels] = {}
     for file in files:
-        if file == root or not (file.name.startswith(_RESULT) or file.suffix == ".jsonl"):
-            for labels in _read(file, index, _TRUTH):
+        if file == root or not (file.name.startswith(_RESULT_PREFIX) or file.suffix == ".jsonl"):
+            for labels in _read(file, index, _TRUTH_PREFIX):
                 if labels.image:
                     image = _image_of(labels, index)
-                    chosen[image] = _fuller(chosen.get(image, labels), labels, image)
+                    chosen[image] = _resolve_duplicate(chosen.get(image, labels), labels, image)
     if not chosen:
         raise LabelError(f"{root}: found no labelled images ({_FORMS})")
 
@@ -83,9 +83,9 @@ def load_dataset(folder: str | os.PathLike[str]) -> list[Sample]:
 
 
 def load_results(path: str | os.PathLike[str], samples: Sequence[Sample]) -> list[Found]:
-    """A detector's boxes for each sample, from a file or a folder of files.
+    """Read a detector's boxes for each sample, from a file or a folder of files.
 
-    An image that is not mentioned has none, and a box without a score gets 1.
+    An image that is not mentioned has no boxes, and a box without a score gets 1.
     """
     index = ImageIndex(sample.image for sample in samples)
     by_id = {sample.coco_id: sample.image for sample in samples}
@@ -93,15 +93,15 @@ def load_results(path: str | os.PathLike[str], samples: Sequence[Sample]) -> lis
     for file in _files(Path(path)):
         for labels in (
             ()
-            if file.name.startswith(_TRUTH) and file != Path(path)
-            else _read(file, index, _RESULT)
+            if file.name.startswith(_TRUTH_PREFIX) and file != Path(path)
+            else _read(file, index, _RESULT_PREFIX)
         ):
             image = index.find(labels.image, file) if labels.image else by_id.get(labels.coco_id)
             if image is None:
                 name = labels.image or f"image {labels.coco_id}"
                 log.warning("%s: %s is not in the data set", file, name)
             else:
-                chosen[image] = _fuller(chosen.get(image, labels), labels, image)
+                chosen[image] = _resolve_duplicate(chosen.get(image, labels), labels, image)
     if not chosen:
         raise LabelError(f"{path}: found no results for these images (jsonl, {_FORMS})")
     found = []
@@ -125,7 +125,7 @@ def _images_near(file: Path) -> list[Path]:
 
 
 def _read(file: Path, index: ImageIndex, prefix: str) -> Iterator[Labels]:
-    """The labels in a file: none, if it is a stray one."""
+    """Yield the labels in a file, or nothing if it is not a label file."""
     suffix = file.suffix.lower()
     if suffix == ".xml":
         yield from read_xml(file)
@@ -149,8 +149,8 @@ def _image_of(labels: Labels, index: ImageIndex) -> Path:
     return image
 
 
-def _fuller(first: Labels, second: Labels, image: Path) -> Labels:
-    """Of two sets of the same boxes, the one that has their text. Different boxes are an error."""
+def _resolve_duplicate(first: Labels, second: Labels, image: Path) -> Labels:
+    """Return whichever of two label sets has more transcriptions. Their boxes must agree."""
     if first is not second:
         one, other = _quads(first, image), _quads(second, image)
         if one.shape != other.shape or not np.allclose(one, other, atol=1):

@@ -1,4 +1,4 @@
-"""A whole evaluation: every metric at its level, and the same over all thresholds."""
+"""Computing every metric of a run, at one threshold or over a range of them."""
 
 from __future__ import annotations
 
@@ -12,15 +12,15 @@ from gpudetect.evaluation.datasets import Found, Sample
 from gpudetect.evaluation.metrics import Pair, Score
 
 Run = dict[str, list[Found]]
-"""For each level, what was found in each sample."""
+"""For each level, such as ``word``, the detections in each sample."""
 
 AS_GIVEN = "given"
-"""The level of another detector's results, which every metric takes as they are."""
+"""The level of another detector's results, which may be words or lines. Every metric applies."""
 _THRESHOLDS = 24
 
 
 class Metric(NamedTuple):
-    """A metric, and the levels at which it means something."""
+    """A metric, and the levels of boxes to which it applies."""
 
     title: str
     compute: Callable[[Sequence[Pair]], Score | float]
@@ -33,14 +33,14 @@ METRICS = {
     "iou": Metric("IoU", metrics.iou, ("word", "line")),
     "coverage": Metric("coverage", metrics.coverage, ("line",)),
     "located": Metric("located", metrics.located, ("line",)),
-    "boxes_per_image": Metric("boxes an image", metrics.boxes_per_image, ("line",)),
+    "boxes_per_image": Metric("boxes per image", metrics.boxes_per_image, ("line",)),
 }
 
 
 def score_run(
     samples: Sequence[Sample], run: Run, threshold: float = -np.inf
 ) -> dict[str, dict[str, Score | float]]:
-    """By level and then by name, the metrics of the boxes that score at least ``threshold``."""
+    """Return ``{level: {metric: score}}`` for the boxes that score at least ``threshold``."""
     scores = {}
     for level, found in run.items():
         kept = [each.at_least(threshold).quads for each in found]
@@ -54,7 +54,7 @@ def score_run(
 
 
 def curves(samples: Sequence[Sample], run: Run) -> dict[str, list[Score]]:
-    """For each metric that has a precision and a recall, its scores as the threshold rises."""
+    """Return each metric's precision-recall curve by its title, in order of rising threshold."""
     seen = np.concatenate([each.scores for found in run.values() for each in found])
     if not len(seen):
         return {}

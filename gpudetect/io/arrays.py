@@ -1,4 +1,4 @@
-"""Arrays, on the host or on the device, as frames."""
+"""Converting arrays, in host or GPU memory, to frames."""
 
 from __future__ import annotations
 
@@ -9,42 +9,42 @@ from typing import Any
 
 import numpy as np
 
+from gpudetect.io.conversion import flatten_alpha, to_uint8
 from gpudetect.io.errors import ImageError
-from gpudetect.io.tones import eight_bit, opaque
 from gpudetect.planes import Frame
 from gpudetect.table import Array
 
 _DLPACK_CUDA = (2, 13)
 """DLPack's device types for device memory and managed memory."""
-_DEPTHS = (1, 3, 4)
+_CHANNEL_COUNTS = (1, 3, 4)
 
 
 def array_frame(image: Any, *, bgr: bool) -> Frame:
-    """A user's array as a frame, on the host or the device where it already is.
+    """Convert a user's array to a frame, leaving it on the host or the GPU where it is.
 
-    A device array is ready on CuPy's current stream for its device: DLPack has the producer make
-    that stream wait, and CuPy waits for the stream that ``__cuda_array_interface__`` names.
+    A GPU array is safe to read on CuPy's current stream for its device: DLPack has the producer
+    make that stream wait, and CuPy waits for the stream that ``__cuda_array_interface__`` names.
     """
-    xp, pixels = _adopt(image)
+    xp, pixels = _as_array(image)
     _check_shape(pixels.shape)
     with nullcontext() if xp is np else pixels.device:
-        return plain_frame(xp, pixels, bgr=bgr)
+        return frame_from_pixels(xp, pixels, bgr=bgr)
 
 
-def plain_frame(xp: Any, pixels: Array, *, bgr: bool = False) -> Frame:
-    """Grey or colour pixels of any depth, with or without alpha, as a frame."""
+def frame_from_pixels(xp: Any, pixels: Array, *, bgr: bool = False) -> Frame:
+    """Convert grey or colour pixels of any depth, with or without alpha, to an 8-bit frame."""
     if pixels.ndim == 3 and pixels.shape[2] in (2, 4):
-        colour, alpha = eight_bit(xp, pixels[..., :-1]), eight_bit(xp, pixels[..., -1:])
+        colour, alpha = to_uint8(xp, pixels[..., :-1]), to_uint8(xp, pixels[..., -1:])
         if pixels.dtype != np.uint8:
             pixels = xp.concatenate([colour, alpha], axis=2)
-        pixels = opaque(xp, pixels, bgr=bgr)
+        pixels = flatten_alpha(xp, pixels, bgr=bgr)
     if pixels.ndim == 3 and pixels.shape[2] == 1:
         pixels = pixels[..., 0]
-    return Frame(xp.ascontiguousarray(eight_bit(xp, pixels)), bgr)
+    return Frame(xp.ascontiguousarray(to_uint8(xp, pixels)), bgr)
 
 
-def _adopt(image: Any) -> tuple[Any, Array]:
-    """The array's namespace, NumPy or CuPy, and a view of it in that namespace."""
+def _as_array(image: Any) -> tuple[Any, Array]:
+    """Return the array's namespace, NumPy or CuPy, and a view of it in that namespace."""
     if isinstance(image, np.ndarray):
         return np, np.asarray(image)
     if (cupy := sys.modules.get("cupy")) and isinstance(image, cupy.ndarray):
@@ -71,9 +71,9 @@ def _cupy() -> Any:
 def _check_shape(shape: tuple[int, ...]) -> None:
     if 0 in shape:
         cause = "is empty"
-    elif len(shape) == 2 or (len(shape) == 3 and shape[2] in _DEPTHS):
+    elif len(shape) == 2 or (len(shape) == 3 and shape[2] in _CHANNEL_COUNTS):
         return
-    elif len(shape) == 3 and shape[0] in _DEPTHS:
+    elif len(shape) == 3 and shape[0] in _CHANNEL_COUNTS:
         cause = "looks channels first: move the channels to the last axis"
     elif len(shape) == 4:
         cause = "looks like a batch: pass one image, or give it to Detector.batch"

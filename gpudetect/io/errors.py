@@ -2,7 +2,7 @@
 
 
 class ImageError(ValueError):
-    """An image that cannot be read, or an array that does not plainly hold one."""
+    """An image that cannot be read, or an array whose shape or values are not an image's."""
 
 
 class TooLargeError(ImageError):
@@ -18,4 +18,4 @@ class OutputError(ValueError):
 
 
 class EncodingError(OutputError):
-    """A video or its sound that does not fit the format asked for."""
+    """A video or its audio that cannot be encoded in the format asked for."""

@@ -26,7 +26,10 @@ _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b
 
 
 def open_image(file: BinaryIO) -> Image.Image:
-    """Read a file's header. Unlike `PIL.Image.open`, this says why a known format failed."""
+    """Open an image without decoding it.
+
+    Unlike `Image.open`, this says why a known format failed.
+    """
     file.seek(0)
     prefix = file.read(16)
     problem = "not an image in a known format" if prefix else "the file is empty"

@@ -1,4 +1,4 @@
-"""The one reader: anything that holds an image, as a `Frame`."""
+"""Reading any supported image, from a file or from memory, as a `Frame`."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ _FILES = (str, os.PathLike, bytes, bytearray, memoryview)
 
 
 class Page(NamedTuple):
-    """One picture of a file."""
+    """One page of a TIFF, or the picture of any other file."""
 
     frame: Frame
     number: int | None
@@ -44,7 +44,7 @@ class Page(NamedTuple):
 
 
 def load_frame(image: ImageLike, channels: str = "rgb") -> Frame:
-    """The upright, opaque, 8-bit picture that looks like ``image``.
+    """Read a path, a file's bytes, a Pillow image or an array as an upright, opaque, 8-bit frame.
 
     ``channels``, ``rgb`` or ``bgr``, is the order of an array's colours. A device array stays on
     the device, and a contiguous uint8 array is not copied. Of a file with several pages this is
@@ -61,13 +61,13 @@ def load_frame(image: ImageLike, channels: str = "rgb") -> Frame:
             log.warning("%s: using the first page; see gpudetect.io.read_pages", _name(image))
         return page.frame
     if isinstance(image, Image.Image):
-        with _blamed_on(getattr(image, "filename", "") or "Pillow image"):
+        with _as_image_error(getattr(image, "filename", "") or "Pillow image"):
             return pillow_frame(image)
     return array_frame(image, bgr=channels == "bgr")
 
 
 def load_rgb(image: ImageLike, channels: str = "rgb") -> np.ndarray:
-    """The image as (H, W, 3) uint8 RGB on the host. It may share memory with ``image``."""
+    """Return the image as (H, W, 3) uint8 RGB on the host. It may share memory with ``image``."""
     frame = load_frame(image, channels)
     pixels = frame.pixels if isinstance(frame.pixels, np.ndarray) else frame.pixels.get()
     if pixels.ndim == 2:
@@ -76,22 +76,22 @@ def load_rgb(image: ImageLike, channels: str = "rgb") -> np.ndarray:
 
 
 def read_pages(source: File) -> Iterator[Page]:
-    """Every page of a TIFF, or the one picture of any other file, decoded as it is asked for."""
-    with opened(source) as (image, file):
+    """Yield every page of a TIFF, or the one picture of any other file, decoding each on demand."""
+    with open_source(source) as (image, file):
         pages = tiff_pages(image) if image.format == "TIFF" else [image.tell()]
         for number, index in enumerate(pages, 1):
             yield Page(decode_page(image, file, index), number if len(pages) > 1 else None)
 
 
 def image_size(source: File) -> tuple[int, int]:
-    """The upright width and height. Only a PNG, whose EXIF may come last, is decoded for it."""
-    with opened(source) as (image, _):
+    """Return the upright width and height. Only a PNG is decoded for it: its EXIF may come last."""
+    with open_source(source) as (image, _):
         check_size(image.size)
         return upright_size(image)
 
 
 def tiff_pages(image: Image.Image) -> list[int]:
-    """The pictures that are pages, and not thumbnails or reduced copies of one."""
+    """Return the indices of a TIFF's pages, without thumbnails and reduced copies."""
     return [
         index
         for index, page in enumerate(ImageSequence.Iterator(image))
@@ -104,10 +104,10 @@ def _name(source: File) -> str:
 
 
 @contextmanager
-def opened(source: File) -> Iterator[tuple[Image.Image, BinaryIO]]:
-    """The image, not yet decoded, and its file. Any error in the block is blamed on it."""
+def open_source(source: File) -> Iterator[tuple[Image.Image, BinaryIO]]:
+    """Yield the undecoded image and its file. Any error in the block becomes an `ImageError`."""
     with (
-        _blamed_on(_name(source)),
+        _as_image_error(_name(source)),
         Path(source).open("rb")
         if isinstance(source, str | os.PathLike)
         else io.BytesIO(source) as raw,
@@ -117,8 +117,8 @@ def opened(source: File) -> Iterator[tuple[Image.Image, BinaryIO]]:
 
 
 @contextmanager
-def _blamed_on(name: str) -> Iterator[None]:
-    """Turn any failure into one line that starts with the image's name."""
+def _as_image_error(name: str) -> Iterator[None]:
+    """Turn any failure into an `ImageError` of one line that starts with the image's name."""
     try:
         with translate_pillow_limit():
             yield

@@ -18,7 +18,7 @@ _VIDEO_SUFFIX = re.compile(
 )
 
 
-class Source(NamedTuple):
+class InputFile(NamedTuple):
     """One input file."""
 
     path: Path
@@ -27,7 +27,7 @@ class Source(NamedTuple):
 
 
 def natural_key(path: Path) -> list[list[str | int]]:
-    """A sort key that puts ``img_2`` before ``img_10``."""
+    """Return a sort key that puts ``img_2`` before ``img_10``."""
     return [
         [int(run) if odd % 2 else run.lower() for odd, run in enumerate(re.split(r"(\d+)", part))]
         for part in path.parts
@@ -35,9 +35,9 @@ def natural_key(path: Path) -> list[list[str | int]]:
 
 
 def files_under(folder: Path) -> list[Path]:
-    """The files of a folder and its subfolders in natural order, without hidden ones.
+    """Return the files of a folder and its subfolders in natural order, without hidden ones.
 
-    A subfolder that cannot be listed is given as if it were a file, so that reading it fails.
+    A subfolder that cannot be listed is returned as if it were a file, so that reading it fails.
     """
     found: list[Path] = []
     seen: set[Path] = set()
@@ -73,24 +73,24 @@ def list_images(
     paths: Iterable[Path],
     skip: Collection[Path] = (),
     wanted: Callable[[Path], bool] = is_image_name,
-) -> Iterator[Source]:
-    """Each named file, whatever its suffix, and the ``wanted`` files in each named folder.
+) -> Iterator[InputFile]:
+    """Yield each named file, whatever its suffix, and the ``wanted`` files in each named folder.
 
     Subfolders in ``skip`` are left out: they hold the pictures that an earlier run wrote. A folder
     without images is given as it is, so that reading it fails.
     """
     for path in paths:
-        yield from _images_under(path, skip, wanted) or [Source(path, Path(path.name))]
+        yield from _images_under(path, skip, wanted) or [InputFile(path, Path(path.name))]
 
 
 def _images_under(
     folder: Path, skip: Collection[Path], wanted: Callable[[Path], bool]
-) -> list[Source]:
+) -> list[InputFile]:
     if not os.path.isdir(folder):
         return []
     root = folder.resolve()
     inner = [out.relative_to(root) for out in map(Path.resolve, skip) if root in out.parents]
-    sources = [Source(file, file.relative_to(folder)) for file in files_under(folder)]
+    sources = [InputFile(file, file.relative_to(folder)) for file in files_under(folder)]
     return [
         source
         for source in sources

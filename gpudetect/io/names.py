@@ -1,4 +1,4 @@
-"""Names for what is written about each input, and for inputs in messages."""
+"""Naming output files after their inputs, and making names safe to print."""
 
 from __future__ import annotations
 
@@ -8,40 +8,40 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpudetect.io.listing import Source, is_video_name
+from gpudetect.io.listing import InputFile, is_video_name
 
-_PAGE = re.compile(r"_(p|f|track)\d+$")
+_PART_SUFFIX = re.compile(r"_(p|f|track)\d+$")
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 
 def printable(text: str) -> str:
-    """The text on one line of valid Unicode, with anything else written as an escape."""
+    """Return the text with control characters and invalid Unicode written as escapes."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def page_stem(stem: Path, page: int | None) -> Path:
-    """The stem of one page of a file."""
+    """Return the stem for one page of a file, such as ``scan_p2``."""
     return stem if page is None else stem.with_name(f"{stem.name}_p{page}")
 
 
 def frame_stem(stem: Path, frame: int | None) -> Path:
-    """The stem of one frame of a video."""
+    """Return the stem for one frame of a video, such as ``clip_f000007``."""
     return stem if frame is None else stem.with_name(f"{stem.name}_f{frame:06}")
 
 
-def output_stems(sources: Sequence[Source]) -> list[Path]:
-    """A relative path for each source, distinct even where the file system ignores case.
+def output_stems(sources: Sequence[InputFile]) -> list[Path]:
+    """Return a relative path for each source, unique even where the file system ignores case.
 
-    It is the source's name without its suffix. Sources that would share one keep their suffixes,
-    or else the folders that tell them apart, or else get a number.
+    It is the source's name without its suffix. Sources that would share one keep their suffixes, or
+    else the folders that tell them apart, or else get a number.
     """
     stems = [source.name.parent / (source.name.stem or "image") for source in sources]
-    rivals = defaultdict(list)
+    by_stem = defaultdict(list)
     for index, stem in enumerate(stems):
-        rivals[_key(stem)].append(index)
-    for group in rivals.values():
+        by_stem[_key(stem)].append(index)
+    for group in by_stem.values():
         if len(group) > 1:
-            for index, stem in zip(group, _told_apart([sources[i] for i in group]), strict=True):
+            for index, stem in zip(group, _disambiguate([sources[i] for i in group]), strict=True):
                 stems[index] = stem
 
     taken: set[str] = set()
@@ -49,7 +49,7 @@ def output_stems(sources: Sequence[Source]) -> list[Path]:
     # Shortest first, so that a TIFF or video comes before any stem like one of its pages.
     for index in sorted(range(len(stems)), key=lambda index: len(stems[index].name)):
         stem, number = stems[index], 1
-        while (key := _key(stems[index])) in taken or _PAGE.sub("", key) in paged:
+        while (key := _key(stems[index])) in taken or _PART_SUFFIX.sub("", key) in paged:
             number += 1
             stems[index] = stem.with_name(f"{stem.name}~{number}")
         taken.add(key)
@@ -59,7 +59,7 @@ def output_stems(sources: Sequence[Source]) -> list[Path]:
     return stems
 
 
-def _told_apart(group: Sequence[Source]) -> list[Path]:
+def _disambiguate(group: Sequence[InputFile]) -> list[Path]:
     names = [source.name.parent / (source.name.name or "image") for source in group]
     if len(set(map(_key, names))) == len(names):
         return names

@@ -1,4 +1,4 @@
-"""Writing files whole or not at all, and never over an input."""
+"""Writing files atomically, and never over an input."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from PIL import Image
 
 from gpudetect.io.errors import OutputError
 
-_PICTURES = {
+_PICTURE_FORMATS = {
     ".png": {"format": "PNG", "compress_level": 1},
     ".jpg": {"format": "JPEG", "quality": 92},
     ".jpeg": {"format": "JPEG", "quality": 92},
@@ -24,28 +24,28 @@ _PICTURES = {
 
 
 class Outputs:
-    """The files that one run writes, given those that it reads."""
+    """Writes a run's files, and refuses to overwrite any of its ``inputs``."""
 
     def __init__(self, inputs: Iterable[Path] = ()) -> None:
-        self._inputs = set(map(_identity, inputs)) - {None}
+        self._inputs = set(map(_file_id, inputs)) - {None}
 
     def check(self, path: Path) -> None:
-        """Refuse a path that leads to an input."""
-        if _identity(Path(os.path.realpath(path))) in self._inputs:
+        """Raise `OutputError` if ``path`` is an input, under any name or link."""
+        if _file_id(Path(os.path.realpath(path))) in self._inputs:
             raise OutputError(f"{path}: is an input, and will not be overwritten")
 
     @contextmanager
     def open(self, path: Path) -> Iterator[BinaryIO]:
-        """A file that takes the place of ``path`` when the block ends without an error."""
+        """Yield a temporary file, which replaces ``path`` when the block ends without an error."""
         self.check(path)
         target = Path(os.path.realpath(path))
-        with _blamed_on(path):
+        with _as_output_error(path):
             if path.exists() and not path.is_file():
                 # Devices and pipes can be written to, but must not be replaced.
                 with path.open("wb") as file:
                     yield file
                 return
-            self.folder(target.parent)
+            self.make_folder(target.parent)
             partial = target.with_name(f".{uuid.uuid4().hex}.part")
             try:
                 with partial.open("xb") as file:
@@ -56,23 +56,23 @@ class Outputs:
             finally:
                 partial.unlink(missing_ok=True)
 
-    def folder(self, path: Path) -> None:
+    def make_folder(self, path: Path) -> None:
         """Make a folder, if it is not there."""
-        with _blamed_on(path):
+        with _as_output_error(path):
             if path.exists() and not path.is_dir():
                 raise OutputError(f"{path}: is a file, and a folder is needed")
             path.mkdir(parents=True, exist_ok=True)
 
-    def picture(self, path: Path, rgb: np.ndarray) -> None:
+    def save_picture(self, path: Path, rgb: np.ndarray) -> None:
         """Save an RGB array in the format that the suffix names."""
-        if (options := _PICTURES.get(path.suffix.lower())) is None:
-            raise OutputError(f"{path}: a picture's name must end in {', '.join(_PICTURES)}")
+        if (options := _PICTURE_FORMATS.get(path.suffix.lower())) is None:
+            raise OutputError(f"{path}: a picture's name must end in {', '.join(_PICTURE_FORMATS)}")
         with self.open(path) as file:
             Image.fromarray(rgb).save(file, **options)  # type: ignore[arg-type]
 
 
-def _identity(path: Path) -> tuple[int, int] | None:
-    """What a file is, under any of its names and links."""
+def _file_id(path: Path) -> tuple[int, int] | None:
+    """Return a file's device and inode, which all its names share, or None if it is missing."""
     try:
         status = path.stat()
     except OSError:
@@ -81,7 +81,7 @@ def _identity(path: Path) -> tuple[int, int] | None:
 
 
 @contextmanager
-def _blamed_on(path: Path) -> Iterator[None]:
+def _as_output_error(path: Path) -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:

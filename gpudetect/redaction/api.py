@@ -13,10 +13,10 @@ from gpudetect.detector import Detector
 from gpudetect.io import ImageLike, load_rgb
 from gpudetect.io.outputs import Outputs
 from gpudetect.model import DEFAULT_MODEL, Model
-from gpudetect.redaction.files import Name, Redactor, plan
-from gpudetect.redaction.finding import permissive
-from gpudetect.redaction.settings import PADDING, QUALITY, THRESHOLD, Redaction, Style
-from gpudetect.redaction.stills import hide_text
+from gpudetect.redaction.detection import high_recall_detector
+from gpudetect.redaction.files import Redactor, StrPath, plan_tasks
+from gpudetect.redaction.images import hide_text
+from gpudetect.redaction.settings import PADDING, QUALITY, THRESHOLD, RedactionSettings, Style
 
 if TYPE_CHECKING:
     import numpy as np
@@ -25,8 +25,8 @@ log = logging.getLogger("gpudetect")
 
 
 def redact(
-    source: Name | Iterable[Name],
-    output: Name,
+    source: StrPath | Iterable[StrPath],
+    output: StrPath,
     *,
     style: Style = "fill",
     padding: float = PADDING,
@@ -39,21 +39,21 @@ def redact(
 
     Args:
         source: A file or a folder, or several.
-        output: A file for one file, in the format that its suffix names. Otherwise a folder.
+        output: A folder or, for a single input, a file whose suffix names the format.
         style: ``fill``, ``mosaic`` or ``blur``.
-        padding: Added above and below each box, in its heights. The ends get more.
+        padding: The margin above and below each box, in text heights. Its ends get more.
         quality: From 1 to 100, for video and for lossy images.
         keep_metadata: Keep the GPS, camera and panorama tags. Thumbnails are never kept.
         detector: Its model, backend, gamma and heights are used, but not its threshold.
-        threshold: The least score of a line to hide.
+        threshold: The minimum score of a line to hide.
 
     Raises:
         ImageError: A file failed, and has no output. The others were done first.
     """
-    how = Redaction(style, padding, quality, keep_metadata)
-    tasks = plan([source] if isinstance(source, str | os.PathLike) else list(source), output)
+    settings = RedactionSettings(style, padding, quality, keep_metadata)
+    tasks = plan_tasks([source] if isinstance(source, str | os.PathLike) else list(source), output)
     outputs = Outputs(task.origin.location for task in tasks)
-    ends = Redactor(_permissive(detector, threshold), how, outputs).run(tasks)
+    ends = Redactor(_redaction_detector(detector, threshold), settings, outputs).run(tasks)
     errors = [end.error for end in ends if end.error]
     for error in errors[1:]:
         log.warning("%s", error)
@@ -71,15 +71,15 @@ def redact_image(
     detector: Detector | None = None,
     threshold: float = THRESHOLD,
 ) -> np.ndarray:
-    """An RGB copy of an image with its text hidden. The arguments are those of `redact`."""
-    how = Redaction(style, padding)
+    """Return an RGB copy of an image with its text hidden. The arguments are those of `redact`."""
+    settings = RedactionSettings(style, padding)
     pixels = load_rgb(image, channels).copy()
-    hide_text(pixels, _permissive(detector, threshold), how)
+    hide_text(pixels, _redaction_detector(detector, threshold), settings)
     return pixels
 
 
-def _permissive(detector: Detector | None, threshold: float) -> Detector:
-    return permissive(detector or Detector(_default_model()), threshold)
+def _redaction_detector(detector: Detector | None, threshold: float) -> Detector:
+    return high_recall_detector(detector or Detector(_default_model()), threshold)
 
 
 @cache

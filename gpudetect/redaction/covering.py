@@ -1,4 +1,4 @@
-"""Destroying what lies under masks."""
+"""Overwriting the pixels under masks with a fill, a mosaic or a blur."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from gpudetect.redaction.settings import Style
 
 CELL = 1.25
 """The side of a mosaic's cell in text heights, so that each holds more than a character."""
-_LEAST_CELL = 8
+_MIN_CELL = 8
 _SUBPIXEL_BITS = 4
 
 
@@ -20,13 +20,14 @@ def cover(
     pixels: np.ndarray,
     masks: Iterable[Mask],
     style: Style,
-    ink: float | Sequence[float] = 0,
+    fill: float | Sequence[float] = 0,
     scale: float = 1.0,
 ) -> None:
-    """Overwrite the masked part of an (H, W) or (H, W, C) array of any type.
+    """Overwrite the masked parts of an (H, W) or (H, W, C) array of any type, in place.
 
-    A blur is a mosaic made smooth, so it keeps no more than the mosaic does, and no filter can undo
-    it. ``ink`` is the value of a fill, and ``scale`` the array's size against the masks' picture.
+    A blur is a smoothed mosaic, so it keeps no more than the mosaic does, and no filter can undo
+    it. ``fill`` is the pixel value of the style of that name. ``scale`` multiplies the masks'
+    coordinates, as for a subsampled chroma plane.
     """
     limits = pixels.shape[1::-1]
     # The coarsest come last, so that no finer mask shows more of what they hide.
@@ -40,16 +41,16 @@ def cover(
         inside = np.zeros(part.shape[:2], np.uint8)
         points = np.rint((corners - (left, top) - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32)
         cv2.fillConvexPoly(inside, points, 1, cv2.LINE_8, _SUBPIXEL_BITS)
-        cell = max(CELL * height, _LEAST_CELL) * scale
-        new = np.asarray(ink) if style == "fill" else _coarse(part, cell, style)
+        cell = max(CELL * height, _MIN_CELL) * scale
+        new = np.asarray(fill) if style == "fill" else _pixelate(part, cell, style)
         where = inside.view(bool).reshape(inside.shape + (1,) * (part.ndim - 2))
         np.copyto(part, new, "unsafe", where)
 
 
-def _coarse(part: np.ndarray, cell: float, style: Style) -> np.ndarray:
+def _pixelate(part: np.ndarray, cell: float, style: Style) -> np.ndarray:
     height, width = part.shape[:2]
     cells = max(int(width / cell), 1), max(int(height / cell), 1)
     means = cv2.resize(part.astype(np.float32), cells, interpolation=cv2.INTER_AREA)
-    how = cv2.INTER_LINEAR if style == "blur" else cv2.INTER_NEAREST_EXACT
-    coarse = cv2.resize(means, (width, height), interpolation=how).reshape(part.shape)
+    interpolation = cv2.INTER_LINEAR if style == "blur" else cv2.INTER_NEAREST_EXACT
+    coarse = cv2.resize(means, (width, height), interpolation=interpolation).reshape(part.shape)
     return coarse if part.dtype.kind == "f" else np.rint(coarse, out=coarse)

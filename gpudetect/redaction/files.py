@@ -1,4 +1,4 @@
-"""Redacting files and folders: where each output goes, and what became of it."""
+"""Redacting files and folders: choosing each output's path, and running the work."""
 
 from __future__ import annotations
 
@@ -15,21 +15,21 @@ from gpudetect.io.errors import OutputError
 from gpudetect.io.listing import is_media_name, list_images
 from gpudetect.io.names import output_stems
 from gpudetect.io.outputs import Outputs
+from gpudetect.redaction.images import redact_image_file
 from gpudetect.redaction.saving import FORMATS
-from gpudetect.redaction.stills import redacted_file
 from gpudetect.threads import ordered_map
-from gpudetect.video.formats import LAYOUTS
+from gpudetect.video.formats import CONTAINER_FORMATS
 from gpudetect.video.pictures import Ended
 from gpudetect.video.reading import require_pyav
 from gpudetect.video.sources import Input, resolve
 
 if TYPE_CHECKING:
     from gpudetect.detector import Detector
-    from gpudetect.redaction.settings import Redaction
+    from gpudetect.redaction.settings import RedactionSettings
 
 log = logging.getLogger("gpudetect")
 
-Name = str | os.PathLike[str]
+StrPath = str | os.PathLike[str]
 
 
 class Task(NamedTuple):
@@ -39,8 +39,12 @@ class Task(NamedTuple):
     path: Path
 
 
-def plan(sources: Sequence[Name], output: Name) -> list[Task]:
-    """``output`` is a file if one file is named and it is no folder, and otherwise a folder."""
+def plan_tasks(sources: Sequence[StrPath], output: StrPath) -> list[Task]:
+    """Pair each input file with the path of its redacted copy.
+
+    ``output`` is that path if a single file is named and ``output`` is not a folder. Otherwise it
+    is a folder, in which the inputs' folders are mirrored.
+    """
     target = Path(output)
     # An output folder within a source is not skipped, since what it holds may be originals.
     inputs = [origin for source in sources for origin in resolve(source)]
@@ -49,13 +53,13 @@ def plan(sources: Sequence[Name], output: Name) -> list[Task]:
     folders = [Path(source) for source in sources if os.path.isdir(source)]
     others = list_images(folders, wanted=lambda path: not is_media_name(path))
     if count := sum(not os.path.isdir(other.path) for other in others):
-        log.warning("left out, as neither images nor videos: %d files", count)
+        log.warning("skipped files that are neither images nor videos: %d", count)
 
     named_folder = os.path.isdir(target) or os.fspath(output).endswith(("/", os.sep))
     if len(sources) != 1 or folders or named_folder:
         if target.exists() and not target.is_dir():
             raise OutputError(f"{target}: is a file, and a folder is needed")
-        return [Task(*pair) for pair in zip(inputs, _mirrored(inputs, target), strict=True)]
+        return [Task(*pair) for pair in zip(inputs, _output_paths(inputs, target), strict=True)]
     (origin,) = inputs
     if target.suffix.lower() not in _suffixes(origin) and origin.location.exists():
         raise OutputError(f"{target}: the name must end in {', '.join(_suffixes(origin))}")
@@ -63,11 +67,14 @@ def plan(sources: Sequence[Name], output: Name) -> list[Task]:
 
 
 def _suffixes(origin: Input) -> list[str]:
-    return list(LAYOUTS if origin.kind == "video" else FORMATS)
+    return list(CONTAINER_FORMATS if origin.kind == "video" else FORMATS)
 
 
-def _mirrored(inputs: Sequence[Input], folder: Path) -> Iterable[Path]:
-    """Each input's own name, unless another has it too or its format cannot be written."""
+def _output_paths(inputs: Sequence[Input], folder: Path) -> Iterable[Path]:
+    """Yield each input's path in ``folder``.
+
+    An input keeps its name, unless another has it too or its format cannot be written.
+    """
     names = [origin.file.name for origin in inputs]
     for index, origin in enumerate(inputs):
         if names[index].suffix.lower() not in _suffixes(origin):
@@ -80,32 +87,32 @@ def _mirrored(inputs: Sequence[Input], folder: Path) -> Iterable[Path]:
 
 @dataclass(frozen=True)
 class Redactor:
-    """Does tasks. ``told`` hears of each frame of a video, with the share of it that is done."""
+    """Redacts files. ``progress`` is called for each video frame, with the fraction done."""
 
     detector: Detector
-    how: Redaction
+    settings: RedactionSettings
     outputs: Outputs
-    told: Callable[[Input, float], None] = lambda _origin, _share: None
+    progress: Callable[[Input, float], None] = lambda _origin, _share: None
 
     def run(self, tasks: Sequence[Task]) -> Generator[Ended, None, None]:
-        """What became of each task, in order. Images are done several at once."""
+        """Yield each task's `Ended`, with its error if any, in order. Images run in parallel."""
         for task in tasks:
             self.outputs.check(task.path)
         for video, run in groupby(tasks, key=lambda task: task.origin.kind == "video"):
-            yield from (map if video else ordered_map)(self._do, run)
+            yield from (map if video else ordered_map)(self._redact, run)
 
-    def _do(self, task: Task) -> Ended:
+    def _redact(self, task: Task) -> Ended:
         origin, path = task
         try:
             if origin.kind == "video":
                 require_pyav()
-                from gpudetect.redaction.clips import redact_clip
+                from gpudetect.redaction.videos import redact_video
 
-                told = partial(self.told, origin)
-                redact_clip(origin, path, self.outputs, self.detector, self.how, told)
+                progress = partial(self.progress, origin)
+                redact_video(origin, path, self.outputs, self.detector, self.settings, progress)
             else:
                 form = FORMATS.get(path.suffix.lower(), "PNG")
-                content = redacted_file(origin.location, form, self.detector, self.how)
+                content = redact_image_file(origin.location, form, self.detector, self.settings)
                 with self.outputs.open(path) as file:
                     file.write(content)
         except (ValueError, MemoryError) as error:

@@ -1,4 +1,4 @@
-"""What to hide: the boxes of one picture, padded."""
+"""Masks: the areas to hide, made by padding the detected boxes."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from gpudetect.geometry import HEIGHT
 
 END_PADDING = 3.0
 """The ends get this many times the padding, since a missed character lies beyond an end."""
-_LEAST_PIXELS = 2
+_MIN_PIXELS = 2
 
 
 class Mask(NamedTuple):
@@ -23,12 +23,12 @@ class Mask(NamedTuple):
     """The height of the text in it, which sets how coarse a mosaic or blur must be."""
 
 
-def padded(rect: np.ndarray, padding: float) -> np.ndarray:
-    """(N, 4, 2) corners of (N, 6) rectangles with their padding."""
-    margin = padding * rect[:, HEIGHT] + _LEAST_PIXELS
+def padded_corners(rect: np.ndarray, padding: float) -> np.ndarray:
+    """Return the (N, 4, 2) corners of (N, 6) rectangles, padded by ``padding`` text heights."""
+    margin = padding * rect[:, HEIGHT] + _MIN_PIXELS
     return geometry.corners(np, geometry.grown(np, rect, END_PADDING * margin, margin))
 
 
-def masks_of(rect: np.ndarray, padding: float) -> list[Mask]:
-    """A mask for each rectangle."""
-    return list(map(Mask, padded(rect, padding), rect[:, HEIGHT].tolist()))
+def masks_from_rects(rect: np.ndarray, padding: float) -> list[Mask]:
+    """Return a padded mask for each of (N, 6) rectangles."""
+    return list(map(Mask, padded_corners(rect, padding), rect[:, HEIGHT].tolist()))

@@ -1,7 +1,7 @@
-"""The metadata that may go into a redacted image.
+"""Choosing the metadata that is safe to copy into a redacted image.
 
 Nothing is copied as a block, since EXIF, XMP, maker notes and even colour profiles can hold a
-picture. Each is built again from short values of known kinds.
+picture. Each is rebuilt from short values of known kinds.
 """
 
 from __future__ import annotations
@@ -14,8 +14,8 @@ from typing import Any
 from PIL import ExifTags, Image, TiffImagePlugin
 from PIL.ExifTags import IFD, Base
 
-LONGEST_VALUE = 256
-"""Characters or bytes. No picture fits in so few."""
+MAX_VALUE_LENGTH = 256
+"""The longest value that is kept, in characters or bytes. No picture fits in so few."""
 
 _MAIN_TAGS = (
     Base.Artist,
@@ -47,38 +47,38 @@ _NAME_TAGS = {b"cprt", b"desc"}
 _PROFILE_HEADER = 128
 
 
-def dpi_of(image: Image.Image) -> Any:
-    """Dots an inch across and down, which give a scan its size on paper, if they are usable."""
+def read_dpi(image: Image.Image) -> Any:
+    """Return the horizontal and vertical dots per inch, or ``()`` if they are missing or absurd."""
     dpi = tuple(map(float, image.info.get("dpi", ())))
     return dpi if all(1 < dots < 2**16 for dots in dpi) else ()
 
 
-def exif_of(image: Image.Image) -> Image.Exif:
-    """The camera's settings, dates, credits and GPS tags. Damaged EXIF gives what came before."""
+def safe_exif(image: Image.Image) -> Image.Exif:
+    """Return the camera, date, credit and GPS tags. Of damaged EXIF, those before the damage."""
     kept = Image.Exif()
     with suppress(SyntaxError, TypeError, ValueError, struct.error):
         exif = image.getexif()
-        kept.update(_short(exif, _MAIN_TAGS))
-        for folder, tags in (IFD.GPSInfo, ExifTags.GPSTAGS), (IFD.Exif, _CAMERA_TAGS):
-            if values := _short(exif.get_ifd(folder), tags, folder):
-                kept[folder] = values
+        kept.update(_short_values(exif, _MAIN_TAGS))
+        for ifd, tags in (IFD.GPSInfo, ExifTags.GPSTAGS), (IFD.Exif, _CAMERA_TAGS):
+            if values := _short_values(exif.get_ifd(ifd), tags, ifd):
+                kept[ifd] = values
     return kept
 
 
-def _short(values: Any, tags: Any, folder: int | None = None) -> dict[int, Any]:
-    """The values of these tags that are short and, unlike some cameras' own, of the right type."""
+def _short_values(values: Any, tags: Any, ifd: int | None = None) -> dict[int, Any]:
+    """Return the values of these tags that are short and of the type that the standard gives."""
     kept = {}
     for tag in filter(tags.__contains__, values):
         with suppress(ArithmeticError, AttributeError, TypeError, ValueError, struct.error):
-            alone = TiffImagePlugin.ImageFileDirectory_v2(group=folder)
+            alone = TiffImagePlugin.ImageFileDirectory_v2(group=ifd)
             alone[tag] = values[tag]
-            if len(alone.tobytes()) <= LONGEST_VALUE:
+            if len(alone.tobytes()) <= MAX_VALUE_LENGTH:
                 kept[tag] = values[tag]
     return kept
 
 
-def xmp_of(image: Image.Image) -> bytes:
-    """A packet of the image's panorama and position properties, or nothing if it has none."""
+def safe_xmp(image: Image.Image) -> bytes:
+    """Return an XMP packet of only the panorama and position properties, or empty bytes."""
     packet = image.info.get("xmp") or b""
     try:
         root = ET.fromstring(
@@ -91,7 +91,7 @@ def xmp_of(image: Image.Image) -> bytes:
         children = ((child.tag, child.text or "") for child in description if not len(child))
         for name, value in (*description.attrib.items(), *children):
             namespace, _, local = name[1:].partition("}")
-            if (prefix := _NAMESPACES.get(namespace)) and len(value) <= LONGEST_VALUE:
+            if (prefix := _NAMESPACES.get(namespace)) and len(value) <= MAX_VALUE_LENGTH:
                 kept |= {f"xmlns:{prefix}": namespace, f"{prefix}:{local}": value}
     if not kept:
         return b""
@@ -101,8 +101,11 @@ def xmp_of(image: Image.Image) -> bytes:
     return ET.tostring(root)
 
 
-def profile_of(image: Image.Image, *, grey: bool) -> bytes:
-    """The image's ICC profile with only the tags that define colours, if it fits the output."""
+def safe_icc_profile(image: Image.Image, *, grey: bool) -> bytes:
+    """Return the ICC profile with only the tags that define colours and its name.
+
+    Returns empty bytes if there is none, or if it is not for the output's mode, grey or RGB.
+    """
     profile = image.info.get("icc_profile")
     if not isinstance(profile, bytes) or profile[16:20] != (b"GRAY" if grey else b"RGB "):
         return b""
@@ -114,7 +117,7 @@ def profile_of(image: Image.Image, *, grey: bool) -> bytes:
     tags = {
         name: profile[start : start + size]
         for name, start, size in table
-        if name in _COLOUR_TAGS or (name in _NAME_TAGS and size <= LONGEST_VALUE)
+        if name in _COLOUR_TAGS or (name in _NAME_TAGS and size <= MAX_VALUE_LENGTH)
     }
     directory, body = struct.pack(">I", len(tags)), b""
     start = _PROFILE_HEADER + 4 + 12 * len(tags)

@@ -1,4 +1,4 @@
-"""Encoding redacted pictures, in the format that a suffix names."""
+"""Encoding redacted images, in the format that the output's suffix names."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ import numpy as np
 from PIL import Image, PngImagePlugin, TiffImagePlugin
 
 from gpudetect.io import ImageError
-from gpudetect.io.arrays import plain_frame
+from gpudetect.io.arrays import frame_from_pixels
+from gpudetect.io.conversion import to_uint8
 from gpudetect.io.limit import translate_pillow_limit
-from gpudetect.io.tones import eight_bit
 
 FORMATS = {
     **dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"), "JPEG"),
@@ -29,15 +29,15 @@ FORMATS = {
 }
 ANIMATED = "AVIF", "GIF", "PNG", "WEBP"
 
-_OPAQUE = "BMP", "JPEG", "PPM"
+_WITHOUT_ALPHA = "BMP", "JPEG", "PPM"
 _DEEP_GREY = "JPEG2000", "PNG", "PPM", "TIFF"
 _BILEVEL = "BMP", "PNG", "PPM", "TIFF"
 _LOSSY = "AVIF", "HEIF", "JPEG", "WEBP"
 
 
 @dataclass
-class Sheet:
-    """A page or an animation's frame, and all that is written with it."""
+class OutputPage:
+    """The pixels and metadata of one image, TIFF page or animation frame to write."""
 
     pixels: np.ndarray
     bilevel: bool = False
@@ -47,51 +47,51 @@ class Sheet:
     """Any of Pillow's ``dpi``, ``exif``, ``icc_profile``, ``loop`` and ``xmp``."""
 
 
-def encode_pages(sheets: Iterable[Sheet], form: str, quality: int) -> bytes:
-    """A file of one picture, or a TIFF of any number, of which one at a time is in memory."""
+def encode_pages(pages: Iterable[OutputPage], form: str, quality: int) -> bytes:
+    """Return the bytes of a file of one image, or of a TIFF whose pages are encoded one by one."""
     file = io.BytesIO()
     if form != "TIFF":
-        (sheet,) = sheets
-        _save(_image(sheet, form), file, form, _options(sheet, form, quality))
+        (page,) = pages
+        _save(_to_pillow(page, form), file, form, _save_options(page, form, quality))
         return file.getvalue()
-    with TiffImagePlugin.AppendingTiffWriter(file) as pages:
-        for sheet in sheets:
-            _save(_image(sheet, form), pages, form, _options(sheet, form, quality))
-            pages.newFrame()
+    with TiffImagePlugin.AppendingTiffWriter(file) as tiff:
+        for page in pages:
+            _save(_to_pillow(page, form), tiff, form, _save_options(page, form, quality))
+            tiff.newFrame()
     return file.getvalue()
 
 
-def encode_animation(sheets: Sequence[Sheet], form: str, quality: int) -> bytes:
-    """A file that shows each sheet for its time."""
-    file, (first, *rest) = io.BytesIO(), (_image(sheet, form) for sheet in sheets)
-    options = _options(sheets[0], form, quality) | {"save_all": True, "append_images": rest}
-    options["duration"] = [sheet.milliseconds for sheet in sheets]
+def encode_animation(pages: Sequence[OutputPage], form: str, quality: int) -> bytes:
+    """Return the bytes of an animation that shows each page for its ``milliseconds``."""
+    file, (first, *rest) = io.BytesIO(), (_to_pillow(page, form) for page in pages)
+    options = _save_options(pages[0], form, quality) | {"save_all": True, "append_images": rest}
+    options["duration"] = [page.milliseconds for page in pages]
     if form == "GIF":
         options["disposal"] = 2  # Each frame is whole, so the last must not show through it.
     _save(first, file, form, options)
     return file.getvalue()
 
 
-def _image(sheet: Sheet, form: str) -> Image.Image:
-    """A new image, which knows nothing of the input but its pixels."""
-    pixels = sheet.pixels
+def _to_pillow(page: OutputPage, form: str) -> Image.Image:
+    """Build a Pillow image from the pixels alone, so that no metadata of the input can leak."""
+    pixels = page.pixels
     deep = pixels.ndim == 2 and (
         form == "TIFF" or (form in _DEEP_GREY and pixels.dtype.kind != "f")
     )
-    if form in _OPAQUE and not deep:
-        pixels = plain_frame(np, pixels).pixels
+    if form in _WITHOUT_ALPHA and not deep:
+        pixels = frame_from_pixels(np, pixels).pixels
     elif not deep:
-        pixels = eight_bit(np, pixels)
+        pixels = to_uint8(np, pixels)
     elif pixels.dtype.itemsize > 1 and pixels.dtype.kind != "f" and pixels.max() < 2**16:
         pixels = pixels.astype(np.uint16)
     image = Image.fromarray(pixels)
-    if sheet.bilevel and form in _BILEVEL:
+    if page.bilevel and form in _BILEVEL:
         return image.convert("1", dither=Image.Dither.NONE)
     return image.convert("RGBA") if image.mode == "LA" and form != "PNG" else image
 
 
-def _options(sheet: Sheet, form: str, quality: int) -> dict[str, Any]:
-    options = dict(sheet.tags)
+def _save_options(page: OutputPage, form: str, quality: int) -> dict[str, Any]:
+    options = dict(page.tags)
     if form in _LOSSY:
         options["quality"] = quality
     if form == "HEIF":  # Its scale is far steeper than JPEG's: a phone's own files are near 50.
@@ -104,9 +104,9 @@ def _options(sheet: Sheet, form: str, quality: int) -> dict[str, Any]:
         tags = Image.Exif()
         tags.load(options.pop("exif", b""))
         tags.update({TiffImagePlugin.XMP: xmp} if xmp else {})
-        # Pillow compresses through libtiff, which cannot write the folders of GPS and camera tags.
-        packing = "group4" if sheet.bilevel else "tiff_adobe_deflate"
-        options |= {"tiffinfo": tags, "compression": None if tags else packing}
+        # Pillow compresses through libtiff, which cannot write the GPS and camera IFDs.
+        compression = "group4" if page.bilevel else "tiff_adobe_deflate"
+        options |= {"tiffinfo": tags, "compression": None if tags else compression}
     return options
 
 

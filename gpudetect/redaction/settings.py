@@ -9,15 +9,15 @@ from typing import Literal, get_args
 Style = Literal["fill", "mosaic", "blur"]
 
 THRESHOLD = 0.02
-"""The least score of a line to hide. Hiding too much costs less than missing a plate."""
+"""The minimum score of a line to hide. Hiding too much costs less than missing a plate."""
 PADDING = 0.4
-"""Added above and below a box, in its heights."""
+"""The margin above and below a box, as a fraction of its height."""
 QUALITY = 90
 
 
 @dataclass(frozen=True)
-class Redaction:
-    """See `gpudetect.redact`."""
+class RedactionSettings:
+    """The checked options of `gpudetect.redact`, which describes them."""
 
     style: Style = "fill"
     padding: float = PADDING

@@ -1,4 +1,4 @@
-"""Variations of a photograph: another view of it, through a worse camera."""
+"""Data augmentation: random warps, crops and camera defects."""
 
 from __future__ import annotations
 
@@ -11,13 +11,16 @@ from gpudetect.geometry import HEIGHT
 from gpudetect.training.truth import IGNORE, Truth
 
 _MAX_SIDE = 1024
-_LEAST_HEIGHT = 7.5
+_MIN_HEIGHT = 7.5
 
 
-def another_view(
+def random_warp(
     rng: np.random.Generator, pixels: np.ndarray, truth: Truth
 ) -> tuple[np.ndarray, Truth]:
-    """The picture scaled, stretched, turned, perhaps mirrored, and cut to a bounded size."""
+    """Randomly scale, stretch, rotate, shear and mirror an image, and crop it to a bounded size.
+
+    Returns the new image and its ground truth, in which text that became too small is ignored.
+    """
     heights = truth.rects[truth.kind != IGNORE, HEIGHT]
     typical = np.median(heights) if len(heights) else 30
     scale = np.exp(rng.uniform(np.log(np.clip(14 / typical, 0.3, 0.8)), np.log(1.4)))
@@ -29,30 +32,35 @@ def another_view(
     )
 
     angles = [0, rng.normal(0, 8), rng.uniform(-90, 90), rng.normal(180, 15)]
-    turn = cv2.getRotationMatrix2D((0, 0), rng.choice(angles, p=[0.37, 0.45, 0.14, 0.04]), 1)[:, :2]
+    linear = cv2.getRotationMatrix2D((0, 0), rng.choice(angles, p=[0.37, 0.45, 0.14, 0.04]), 1)[
+        :, :2
+    ]
     if rng.random() < 0.3:
-        turn = turn @ [[1, rng.normal(0, 0.12)], [rng.normal(0, 0.06), 1]]
+        linear = linear @ [[1, rng.normal(0, 0.12)], [rng.normal(0, 0.06), 1]]
     if rng.random() < 0.2:
-        turn = turn * (-1, 1)
-    whole = np.ceil(np.abs(turn) @ size).astype(int)
+        linear = linear * (-1, 1)
+    whole = np.ceil(np.abs(linear) @ size).astype(int)
     window = np.minimum(whole, _MAX_SIDE)
     centre = whole / 2
     if len(heights):  # Text is rare, so the window is put on some.
         focus = rng.choice(truth.quads[truth.kind != IGNORE]).mean(axis=0)
-        centre = centre + turn @ (focus - size / 2)
+        centre = centre + linear @ (focus - size / 2)
     corner = np.rint(np.clip(centre + rng.uniform(-0.8, -0.2, 2) * window, 0, whole - window))
-    shift = whole / 2 - corner - turn @ (size / 2)
-    on_indices = np.column_stack([turn, shift + turn @ (0.5, 0.5) - 0.5])
+    shift = whole / 2 - corner - linear @ (size / 2)
+    on_indices = np.column_stack([linear, shift + linear @ (0.5, 0.5) - 0.5])
     pixels = cv2.warpAffine(pixels, on_indices, window, borderValue=cv2.mean(pixels))
-    truth = truth.warped(np.vstack([np.column_stack([turn, shift]), (0, 0, 1)]))
-    too_small = truth.rects[:, HEIGHT] < _LEAST_HEIGHT
+    truth = truth.warped(np.vstack([np.column_stack([linear, shift]), (0, 0, 1)]))
+    too_small = truth.rects[:, HEIGHT] < _MIN_HEIGHT
     return pixels, replace(truth, kind=np.where(too_small, IGNORE, truth.kind))
 
 
-def cut_at_text(
+def random_crop_near_text(
     rng: np.random.Generator, pixels: np.ndarray, truth: Truth
 ) -> tuple[np.ndarray, Truth]:
-    """The picture cut so that a line of text is near some of its borders, or all of them."""
+    """Crop an image so that a random line of text is near its borders.
+
+    Also returns the new truth.
+    """
     lines = truth.line[truth.kind != IGNORE]
     if len(lines) == 0:
         return pixels, truth
@@ -67,13 +75,13 @@ def cut_at_text(
         np.tile(whole[2:], 2),
     )
     x0, y0, x1, y1 = np.where(rng.random(4) < rng.uniform(0.4, 1), tight, whole).astype(int)
-    if min(x1 - x0, y1 - y0) < _LEAST_HEIGHT:
+    if min(x1 - x0, y1 - y0) < _MIN_HEIGHT:
         return pixels, truth
     return pixels[y0:y1, x0:x1], truth.warped(np.array([[1.0, 0, -x0], [0, 1, -y0], [0, 0, 1]]))
 
 
-def worse_camera(rng: np.random.Generator, pixels: np.ndarray) -> bytes:
-    """The picture as a JPEG file, with other colours and tones, and at times blur and noise."""
+def degrade_to_jpeg(rng: np.random.Generator, pixels: np.ndarray) -> bytes:
+    """Return an RGB image as JPEG bytes, with random changes of colour, tone, blur and noise."""
     if rng.random() < 0.3:
         pixels = np.ascontiguousarray(pixels[:, :, rng.permutation(3)])
     if rng.random() < 0.15:  # bloom, or its opposite: strokes grow or shrink by a pixel

@@ -15,7 +15,7 @@ from gpudetect.evaluation.datasets import Sample
 from gpudetect.model import DEFAULT_MODEL, Model
 from gpudetect.settings import Learned
 from gpudetect.training import fabrizio, fit, scene, zini
-from gpudetect.training.corpus import Picture, Progress, fonts_under, variations
+from gpudetect.training.corpus import Picture, Progress, find_fonts, variations
 from gpudetect.training.labels import shares
 from gpudetect.training.truth import IGNORE, LOOSE, Truth, kind_of_boxes, rects_of
 
@@ -86,7 +86,7 @@ def train(
     if isinstance(start, Model) and not isinstance(start.settings.group, Learned):
         raise ValueError("a model that groups by rules cannot be tuned: fit it afresh")
     if fonts:
-        fonts_under(fonts)
+        find_fonts(fonts)
     elif isinstance(start, str):
         raise ValueError("fitting scene afresh needs fonts: characters are learnt from drawn text")
 

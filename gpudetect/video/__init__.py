@@ -1,7 +1,8 @@
-"""Streams of pictures, and the tracks of their text.
+"""Reading images, videos and live sources as streams of pictures, and tracking their text.
 
-sources → reading (decoding, live) → intake → stream (detection, tracking) → tracks, encoding
+Pictures flow through these modules: sources → reading (decoding, live) → intake → stream
+(detection, tracking) → tracks, encoding.
 
-Only `containers`, `decoding`, `live`, `pixels`, `encoding` and `audio` import PyAV, and they are
-imported when a video is met.
+Only `containers`, `decoding`, `live`, `pixels`, `encoding` and `audio` import PyAV. They are
+themselves imported only when there is a video to read or write.
 """

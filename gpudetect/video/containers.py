@@ -1,4 +1,4 @@
-"""Opening a file, URL or camera with FFmpeg, as that and nothing else."""
+"""Opening files, URLs and cameras with FFmpeg, limited to the protocols that each one needs."""
 
 from __future__ import annotations
 
@@ -20,15 +20,15 @@ from gpudetect.io.limit import MAX_PIXELS
 from gpudetect.video.sources import Input
 
 TIMEOUT = 10.0
-"""Seconds of silence after which a connection counts as broken."""
+"""Seconds without data after which a connection counts as broken."""
 
 # FFmpeg also takes playlists and name patterns, which lead to other files, and shows text as video.
-_FILE = {
+_FILE_OPTIONS = {
     "protocol_whitelist": "file",
     "format_whitelist": "asf,avi,dhav,dv,flv,h264,hevc,ivf,jpeg_pipe,m4v,matroska,mjpeg,mov,mpeg,"
     "mpegts,mpegvideo,mpjpeg,mxf,nut,obu,ogg,yuv4mpegpipe",
 }
-_NETWORK = {
+_NETWORK_OPTIONS = {
     "protocol_whitelist": "crypto,http,httpproxy,https,rtmp,rtmps,rtp,srt,tcp,tls,udp",
     "pattern_type": "none",
     "rtsp_flags": "prefer_tcp",
@@ -37,7 +37,9 @@ _NETWORK = {
     "fpsprobesize": "0",
 }
 # Cameras write tags that are not UTF-8. PyAV 18 must be told to take them, and 19 cannot be told.
-_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+_METADATA_OPTIONS: dict[str, Any] = (
+    {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+)
 _UNTRUSTED = "no secure connection: if its certificate is its own, name it in SSL_CERT_FILE"
 _UNKNOWN = "not an image or video in a known format, or cut short before its index"
 
@@ -46,7 +48,7 @@ warnings.filterwarnings("ignore", "The demuxer did not use these options", modul
 
 
 def open_container(origin: Input) -> InputContainer:
-    """The opened input. Raises `VideoError`."""
+    """Open a video file, URL or camera for reading. Raises `VideoError`."""
     location = origin.location
     settings: dict[str, Any] = {"timeout": TIMEOUT}
     if origin.kind == "camera":
@@ -55,12 +57,17 @@ def open_container(origin: Input) -> InputContainer:
         settings["format"] = "v4l2"
     elif origin.kind == "url":
         authorities = ssl.get_default_verify_paths().cafile
-        settings["container_options"] = _NETWORK | ({"ca_file": authorities} if authorities else {})
+        settings["container_options"] = _NETWORK_OPTIONS | (
+            {"ca_file": authorities} if authorities else {}
+        )
     else:
-        location, settings = f"file:{Path(location).absolute()}", {"container_options": _FILE}
-    with in_our_words():
+        location, settings = (
+            f"file:{Path(location).absolute()}",
+            {"container_options": _FILE_OPTIONS},
+        )
+    with translate_ffmpeg_errors():
         try:
-            return av.open(location, "r", **settings, **_TAGS)
+            return av.open(location, "r", **settings, **_METADATA_OPTIONS)
         except (av.InvalidDataError, av.ArgumentError, av.EOFError):
             raise VideoError(_UNKNOWN) from None
         except OSError as error:
@@ -69,30 +76,30 @@ def open_container(origin: Input) -> InputContainer:
             raise
 
 
-def moving_streams(container: InputContainer) -> list[av.VideoStream]:
-    """The video streams that are not cover pictures or thumbnails."""
+def video_streams(container: InputContainer) -> list[av.VideoStream]:
+    """Return the video streams, without cover pictures and thumbnails."""
     stills = Disposition.attached_pic | Disposition.timed_thumbnails
     return [stream for stream in container.streams.video if not stream.disposition & stills]
 
 
 def main_stream(container: InputContainer) -> av.VideoStream:
-    """The largest of `moving_streams`."""
-    if not (videos := moving_streams(container)):
+    """Return the video stream with the largest frames. Raises `VideoError` if there is none."""
+    if not (videos := video_streams(container)):
         raise VideoError("holds no video")
     if not (known := [stream for stream in videos if stream.codec_context]):
         raise VideoError("its video is in a codec that FFmpeg cannot decode")
-    stream = max(known, key=area_of)
+    stream = max(known, key=frame_area)
     stream.codec_context.options["max_pixels"] = str(MAX_PIXELS)
     return stream
 
 
-def area_of(stream: av.VideoStream) -> int:
-    """The pixels of a frame."""
+def frame_area(stream: av.VideoStream) -> int:
+    """Return the number of pixels in one frame of the stream."""
     return stream.codec_context.width * stream.codec_context.height
 
 
 def is_recording(container: InputContainer) -> bool:
-    """Whether what a URL serves has an end."""
+    """Return whether an opened URL is a recording, which has an end, and not a live stream."""
     if container.format.name in ("dash", "hls", "rtsp"):
         return bool(container.duration)
     if container.format.name == "mpjpeg":
@@ -101,8 +108,8 @@ def is_recording(container: InputContainer) -> bool:
 
 
 @contextmanager
-def in_our_words() -> Iterator[None]:
-    """Turn FFmpeg's errors, which quote the URL with its password, into `VideoError`."""
+def translate_ffmpeg_errors() -> Iterator[None]:
+    """Turn FFmpeg's errors into `VideoError`, leaving out the URL, which may hold a password."""
     try:
         yield
     except av.ExitError:

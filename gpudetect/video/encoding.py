@@ -1,4 +1,4 @@
-"""Writing a video, with each frame at its own time."""
+"""Encoding a video file, keeping each frame's timestamp."""
 
 from __future__ import annotations
 
@@ -16,100 +16,116 @@ from av.video.reformatter import ColorRange, Colorspace, Interpolation
 
 from gpudetect.io.errors import EncodingError
 from gpudetect.io.outputs import Outputs
-from gpudetect.threads import Chores
-from gpudetect.video.formats import LAYOUTS, Layout
-from gpudetect.video.pixels import Decoded, converted, planes_of
+from gpudetect.threads import BoundedExecutor
+from gpudetect.video.formats import CONTAINER_FORMATS, ContainerFormat
+from gpudetect.video.pixels import DecodedFrame, frame_planes, reformat
 
-_TICK = Fraction(1, 90_000)
-_LEAST_STEP = Fraction(1, 1000)
-"""Seconds between two frames, since Matroska counts in milliseconds."""
+_TIME_BASE = Fraction(1, 90_000)
+_MIN_STEP = Fraction(1, 1000)
+"""The least time between two frames, in seconds. Matroska counts in milliseconds."""
 _COLOUR_TAGS = "colorspace", "color_range", "color_primaries", "color_trc"
 _RGB_SPACE = 0
 _EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 
 
-def upright_copy(pixels: Decoded) -> av.VideoFrame:
-    """A new 8-bit YUV frame that holds the upright picture, its colour tags, and nothing else."""
+def upright_copy(pixels: DecodedFrame) -> av.VideoFrame:
+    """Return an upright 8-bit YUV copy of a frame, with its colour tags and no other metadata."""
     source = _as_yuv(pixels.frame)
-    planes = [pixels.turn(plane) for plane in planes_of(source)]
+    planes = [pixels.orientation(plane) for plane in frame_planes(source)]
     height, width = planes[0].shape
     frame = av.VideoFrame(width, height, source.format.name)
-    for target, plane in zip(planes_of(frame), planes, strict=True):
+    for target, plane in zip(frame_planes(frame), planes, strict=True):
         target[:] = plane
-    return _tagged(frame, source, _COLOUR_TAGS)
+    return _copy_tags(frame, source, _COLOUR_TAGS)
 
 
-def from_rgb(rgb: np.ndarray, like: Decoded) -> av.VideoFrame:
-    """An 8-bit YUV frame of RGB pixels that came from ``like``."""
+def from_rgb(rgb: np.ndarray, original: DecodedFrame) -> av.VideoFrame:
+    """Convert an RGB array to an 8-bit YUV frame, with the colour tags of ``original``."""
     frame = _as_yuv(av.VideoFrame.from_numpy_buffer(rgb, "rgb24"))
-    return _tagged(frame, like.frame, _COLOUR_TAGS[2:])
+    return _copy_tags(frame, original.frame, _COLOUR_TAGS[2:])
 
 
 def _as_yuv(frame: av.VideoFrame) -> av.VideoFrame:
     # H.264 takes odd sides only with colour at full resolution.
-    layout = "yuv444p" if frame.width % 2 or frame.height % 2 else "yuv420p"
-    if frame.format.name == layout:
+    pixel_format = "yuv444p" if frame.width % 2 or frame.height % 2 else "yuv420p"
+    if frame.format.name == pixel_format:
         return frame
     rgb = frame.format.is_rgb or frame.format.has_palette or frame.colorspace == _RGB_SPACE
-    return converted(
+    return reformat(
         frame,
-        format=layout,
+        format=pixel_format,
         dst_colorspace=Colorspace.ITU709 if rgb else None,
         dst_color_range=ColorRange.MPEG,
         interpolation=_EXACT,
     )
 
 
-def _tagged(target: av.VideoFrame, source: av.VideoFrame, tags: tuple[str, ...]) -> av.VideoFrame:
+def _copy_tags(
+    target: av.VideoFrame, source: av.VideoFrame, tags: tuple[str, ...]
+) -> av.VideoFrame:
     for tag in tags:
         setattr(target, tag, getattr(source, tag))
     return target
 
 
 class VideoWriter:
-    """Encodes on a thread of its own. Frames of another size are scaled to the first one's."""
+    """Encodes frames on a background thread. All are scaled to the size of the first."""
 
     def __init__(
-        self, container: OutputContainer, layout: Layout, quality: int, chores: Chores
+        self,
+        container: OutputContainer,
+        form: ContainerFormat,
+        quality: int,
+        executor: BoundedExecutor,
     ) -> None:
         """``quality`` is from 1 to 100."""
-        self.container, self.layout, self._chores = container, layout, chores
-        if layout.video == "libx264":
+        self.container, self.form, self._executor = container, form, executor
+        if form.video == "libx264":
             options = {"crf": str(round(51 - 0.35 * quality)), "preset": "veryfast"}
         else:
             options = {"crf": str(round(63 - 0.42 * quality)), "cpu-used": "5", "row-mt": "1"}
-        stream = container.add_stream(layout.video, options=options)
+        stream = container.add_stream(form.video, options=options)
         assert isinstance(stream, av.VideoStream)
-        self._stream, self._tick = stream, _TICK
-        self._next: int | None = None
-        self._early: list[Callable[[], object]] = []
+        self._stream, self._time_base = stream, _TIME_BASE
+        self._next_pts: int | None = None
+        self._deferred: list[Callable[[], object]] = []
 
-    def write(self, frame: av.VideoFrame, time: float, like: Decoded) -> None:
-        """Queue a frame that was made from ``like``. It always comes after the one before."""
-        if self._next is None:
-            self._start(frame, like)
-        frame.pts, frame.time_base = max(round(time / self._tick), self._next or 0), self._tick
-        frame.duration = max(round(like.seconds / self._tick), 1)
-        self._next = frame.pts + math.ceil(_LEAST_STEP / self._tick)
-        self.later(partial(self._encode, frame))
+    def write(self, frame: av.VideoFrame, time: float, original: DecodedFrame) -> None:
+        """Queue a frame that was made from ``original``, to be shown at ``time`` seconds.
 
-    def later(self, work: Callable[[], object]) -> None:
-        """Queue work on the container. It waits for the first frame, which the header describes."""
-        self._early.append(work)
-        if self._next is not None:
-            for waiting in self._early:
-                self._chores.add(waiting)
-            self._early.clear()
+        The time is moved forward if need be, so that the frame comes after the previous one.
+        """
+        if self._next_pts is None:
+            self._start(frame, original)
+        frame.pts, frame.time_base = (
+            max(round(time / self._time_base), self._next_pts or 0),
+            self._time_base,
+        )
+        frame.duration = max(round(original.seconds / self._time_base), 1)
+        self._next_pts = frame.pts + math.ceil(_MIN_STEP / self._time_base)
+        self.enqueue(partial(self._encode, frame))
+
+    def enqueue(self, work: Callable[[], object]) -> None:
+        """Queue a call on the encoding thread, to run once the first frame has set the header."""
+        self._deferred.append(work)
+        if self._next_pts is not None:
+            for waiting in self._deferred:
+                self._executor.submit(waiting)
+            self._deferred.clear()
 
     def finish(self) -> None:
-        """Queue the frames that the encoder still holds."""
-        self.later(partial(self._encode, None))
+        """Queue the flushing of the encoder."""
+        self.enqueue(partial(self._encode, None))
 
-    def _start(self, first: av.VideoFrame, like: Decoded) -> None:
-        encoder, rate = self._stream.codec_context, like.rate.limit_denominator(1001)
-        if self.layout.muxer == "avi":  # It has no timestamps, but a slot for each tick.
-            self._tick = 1 / rate
-        encoder.framerate, encoder.time_base, self._stream.time_base = rate, self._tick, self._tick
+    def _start(self, first: av.VideoFrame, original: DecodedFrame) -> None:
+        encoder, rate = self._stream.codec_context, original.rate.limit_denominator(1001)
+        if self.form.muxer == "avi":  # It has no timestamps, but a slot for each tick.
+            self._time_base = 1 / rate
+        encoder.framerate, encoder.time_base, self._stream.time_base = (
+            rate,
+            self._time_base,
+            self._time_base,
+        )
         encoder.width, encoder.height, encoder.pix_fmt = (
             first.width,
             first.height,
@@ -119,8 +135,10 @@ class VideoWriter:
         encoder.max_b_frames, encoder.thread_type = 0, "AUTO"
         for tag in _COLOUR_TAGS:
             setattr(encoder, tag, getattr(first, tag))
-        if like.aspect:
-            encoder.sample_aspect_ratio = 1 / like.aspect if like.turn.transposed else like.aspect
+        if original.aspect:
+            encoder.sample_aspect_ratio = (
+                1 / original.aspect if original.orientation.transposed else original.aspect
+            )
 
     def _encode(self, frame: av.VideoFrame | None) -> None:
         self.container.mux(self._stream.encode(frame))
@@ -128,13 +146,16 @@ class VideoWriter:
 
 @contextmanager
 def open_video(path: Path, outputs: Outputs, quality: int) -> Iterator[VideoWriter]:
-    """A video in the format that the suffix names. It appears when the block ends well."""
-    layout = LAYOUTS[path.suffix.lower()]
+    """Yield a writer of the format that the suffix names.
+
+    The file appears if the block succeeds.
+    """
+    form = CONTAINER_FORMATS[path.suffix.lower()]
     with outputs.open(path) as file:
-        container = av.open(file, "w", format=layout.muxer)
+        container = av.open(file, "w", format=form.muxer)
         try:
-            with Chores(1) as chores:
-                writer = VideoWriter(container, layout, quality, chores)
+            with BoundedExecutor(1) as executor:
+                writer = VideoWriter(container, form, quality, executor)
                 yield writer
                 writer.finish()
             container.close()

@@ -8,7 +8,7 @@ from contextlib import closing
 from threading import Condition, Event, Thread
 from time import monotonic
 
-from gpudetect.threads import PARTING_SECONDS
+from gpudetect.threads import JOIN_TIMEOUT
 from gpudetect.video.pictures import Ended, Picture
 from gpudetect.video.reading import Lane
 
@@ -59,7 +59,7 @@ class Intake:
         self._stop.set()
         with self._change:
             self._change.notify_all()
-        deadline = monotonic() + PARTING_SECONDS
+        deadline = monotonic() + JOIN_TIMEOUT
         for thread in self._threads:
             thread.join(max(deadline - monotonic(), 0))
 

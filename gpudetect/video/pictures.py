@@ -1,4 +1,4 @@
-"""What readers give."""
+"""The items that readers yield: `Picture` for each image or frame, and `Ended` for each input."""
 
 from __future__ import annotations
 
@@ -15,20 +15,20 @@ if TYPE_CHECKING:
 
 
 class Pixels(Protocol):
-    """A decoded picture. It is converted only when asked, so one that is dropped costs little."""
+    """A decoded picture's pixels. They are converted on demand, so a dropped frame costs little."""
 
     @property
     def area(self) -> int:
         """The number of pixels."""
 
     def rgb(self) -> np.ndarray:
-        """Upright (H, W, 3) RGB on the host."""
+        """Return the upright picture as (H, W, 3) RGB, in host memory."""
 
     def searched(self, *, colour: bool) -> Array:
-        """The upright array to detect in, for a model that reads colour or only grey."""
+        """Return the upright array for the detector. It may be grey unless ``colour`` is true."""
 
 
-class Still(NamedTuple):
+class ArrayPixels(NamedTuple):
     """`Pixels` that are already an upright grey or RGB array."""
 
     array: Array
@@ -49,7 +49,7 @@ class Still(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """An image, a page or a frame, and its place in its input."""
+    """An image, a TIFF page or a video frame, with its position in its input."""
 
     origin: Input
     pixels: Pixels
@@ -59,18 +59,18 @@ class Picture:
     share: float = 0.0
     """How much of a video has been read, from 0 to 1, if its length is known."""
     live: bool = False
-    """It is dropped if a newer one comes before its turn."""
+    """Whether it is from a live source, and so is dropped if a newer frame comes first."""
 
 
 class Ended(NamedTuple):
-    """The end of an input. Each has one, after all its pictures."""
+    """Marks the end of an input, after all its pictures, with the error if it failed."""
 
     origin: Input
     error: ImageError | None = None
 
     @classmethod
     def by(cls, origin: Input, error: ValueError | MemoryError) -> Ended:
-        """The end that this error brings."""
+        """Return the end of an input that failed, with an `ImageError` that names the input."""
         cause = str(error).removeprefix(f"{origin.name}: ") or "not enough memory"
         if isinstance(error.__cause__, IsADirectoryError):
             cause = "no images in this folder"
@@ -79,5 +79,5 @@ class Ended(NamedTuple):
 
     @property
     def cause(self) -> str:
-        """The error, without the input's name."""
+        """The error's message, without the input's name."""
         return str(self.error).removeprefix(f"{self.origin.name}: ")

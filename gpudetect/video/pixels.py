@@ -1,4 +1,4 @@
-"""A decoder's frames as upright arrays."""
+"""Converting PyAV's frames to upright arrays."""
 
 from __future__ import annotations
 
@@ -12,21 +12,21 @@ import cv2
 import numpy as np
 from av.video.reformatter import ColorRange, VideoReformatter
 
-from gpudetect.video.containers import in_our_words
+from gpudetect.video.containers import translate_ffmpeg_errors
 
-_own = threading.local()
+_thread_local = threading.local()
 
 
-class Turn(NamedTuple):
-    """How stored pixels are shown: transposed or not, and then read forward (1) or back (-1)."""
+class Orientation(NamedTuple):
+    """How to display stored pixels: transpose them or not, then flip each axis marked -1."""
 
     transposed: bool = False
     down: int = 1
     across: int = 1
 
     @classmethod
-    def of(cls, frame: av.VideoFrame) -> Turn:
-        """The quarter turn or mirroring that is nearest to the frame's display matrix."""
+    def of(cls, frame: av.VideoFrame) -> Orientation:
+        """Return the quarter turn or mirroring that is nearest to the frame's display matrix."""
         if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
             return cls()
         # The stored pixel (x, y) is shown at (a x + c y, b x + d y).
@@ -36,7 +36,10 @@ class Turn(NamedTuple):
         return cls(transposed, -1 if down < 0 else 1, -1 if across < 0 else 1)
 
     def __call__(self, stored: np.ndarray) -> np.ndarray:
-        """The contiguous upright array, which is ``stored`` itself if that is one."""
+        """Return the upright, contiguous array.
+
+        It is ``stored`` itself if nothing has to change.
+        """
         shown = cv2.transpose(stored) if self.transposed else stored
         if (axis := {(-1, 1): 0, (1, -1): 1, (-1, -1): -1}.get(self[1:])) is not None:
             shown = cv2.flip(shown, axis)
@@ -44,15 +47,15 @@ class Turn(NamedTuple):
 
 
 @dataclass(eq=False)
-class Decoded:
-    """`Pixels` in a decoder's own format."""
+class DecodedFrame:
+    """A video frame in its decoder's pixel format. It implements `Pixels`."""
 
     frame: av.VideoFrame
-    turn: Turn
+    orientation: Orientation
     seconds: float
     """How long it is shown."""
     rate: Fraction
-    """Its video's nominal frames a second."""
+    """The video's nominal frames per second."""
     aspect: Fraction | None
     """A stored pixel's width over its height, if known."""
     _rgb: np.ndarray | None = field(default=None, repr=False)
@@ -72,20 +75,20 @@ class Decoded:
         """See `Pixels`. Grey is the luma plane, stretched to the full range."""
         return self.rgb() if colour else self._array("gray")
 
-    def _array(self, layout: str) -> np.ndarray:
-        with in_our_words():
-            frame = converted(self.frame, format=layout, dst_color_range=ColorRange.JPEG)
-        return self.turn(frame.to_ndarray())
+    def _array(self, pixel_format: str) -> np.ndarray:
+        with translate_ffmpeg_errors():
+            frame = reformat(self.frame, format=pixel_format, dst_color_range=ColorRange.JPEG)
+        return self.orientation(frame.to_ndarray())
 
 
-def converted(frame: av.VideoFrame, **target: Any) -> av.VideoFrame:
-    """`VideoFrame.reformat`, with a converter that each thread sets up once, not once a frame."""
-    if not hasattr(_own, "reformatter"):
-        _own.reformatter = VideoReformatter()
-    return _own.reformatter.reformat(frame, threads=1, **target)
+def reformat(frame: av.VideoFrame, **target: Any) -> av.VideoFrame:
+    """Like `VideoFrame.reformat`, but reuses one converter per thread, which is faster."""
+    if not hasattr(_thread_local, "reformatter"):
+        _thread_local.reformatter = VideoReformatter()
+    return _thread_local.reformatter.reformat(frame, threads=1, **target)
 
 
-def planes_of(frame: av.VideoFrame) -> list[np.ndarray]:
-    """Views of the planes of an 8-bit planar frame."""
+def frame_planes(frame: av.VideoFrame) -> list[np.ndarray]:
+    """Return a writable (H, W) uint8 view of each plane of an 8-bit planar frame."""
     planes: tuple[Any, ...] = frame.planes
     return [np.frombuffer(p, np.uint8).reshape(p.height, -1)[:, : p.width] for p in planes]

@@ -1,4 +1,4 @@
-"""From inputs to their pictures."""
+"""Reading inputs as sequences of pictures."""
 
 from __future__ import annotations
 
@@ -12,24 +12,25 @@ from threading import Event
 from gpudetect.io import load_frame, read_pages
 from gpudetect.io.errors import VideoError
 from gpudetect.threads import read_ahead, thread_count
-from gpudetect.video.pictures import Ended, Picture, Still
-from gpudetect.video.sources import Input, is_name, resolve
+from gpudetect.video.pictures import ArrayPixels, Ended, Picture
+from gpudetect.video.sources import Input, is_location, resolve
 
 Lane = Generator[Picture | Ended, None, None]
+"""The pictures of inputs that one thread reads, with an `Ended` after each input."""
 
-_VIDEOS_IN_STEP = 12
+_MAX_INTERLEAVED_VIDEOS = 12
 
 
 @dataclass(frozen=True)
 class Reader:
-    """Reads every ``stride``-th frame. ``stop`` ends the sources that would not end."""
+    """Reads every ``stride``-th frame of its inputs. Setting ``stop`` ends the live ones."""
 
     stride: int
     reconnect: float
     stop: Event
 
     def lanes(self, inputs: Sequence[Input]) -> list[Lane]:
-        """What can be read side by side: all the files in their order, and each other source."""
+        """Return generators to run in parallel: one for all files, and one per other source."""
         files = [origin for origin in inputs if origin.kind in ("image", "video")]
         others = [origin for origin in inputs if origin.kind not in ("image", "video")]
         return [self._files(files), *map(self._read, others)]
@@ -37,7 +38,7 @@ class Reader:
     def _files(self, inputs: Iterable[Input]) -> Lane:
         for in_step, run in groupby(inputs, key=lambda origin: origin.in_step):
             readers = [*map(self._read, run)]
-            at_once = _VIDEOS_IN_STEP if in_step else thread_count()
+            at_once = _MAX_INTERLEAVED_VIDEOS if in_step else thread_count()
             # A lane has a thread already, which is enough for one reader.
             yield from read_ahead(readers, at_once, in_step=in_step) if readers[1:] else readers[0]
 
@@ -61,26 +62,26 @@ class Reader:
             yield Ended(origin)
 
     def _items(self, origin: Input) -> Lane:
-        """Images in memory are the frames of one video. Names among them are read as ever."""
+        """Read an iterable. Its images count as frames of one video, and its paths as inputs."""
         for number, item in enumerate(origin.location):
-            if is_name(item):
+            if is_location(item):
                 yield from self._files(resolve(item))
                 continue
             pixels, bgr = load_frame(item, origin.channels)
             pixels = pixels[..., ::-1] if bgr and pixels.ndim == 3 else pixels
             # A copy, since a camera's driver may fill the same array again while this one waits.
-            yield Picture(origin, Still(pixels.copy()), frame=number)
+            yield Picture(origin, ArrayPixels(pixels.copy()), frame=number)
 
     def _frames(self, origin: Input) -> Lane:
         require_pyav()
         from gpudetect.video.containers import is_recording, main_stream, open_container
         from gpudetect.video.decoding import Recording
-        from gpudetect.video.live import Live
+        from gpudetect.video.live import LiveSource
 
         container = open_container(origin)
         if origin.kind == "camera" or (origin.kind == "url" and not is_recording(container)):
             main_stream(container)  # A source without video is an error, not a break.
-            yield from Live(origin, self.reconnect, self.stop).pictures(container)
+            yield from LiveSource(origin, self.reconnect, self.stop).pictures(container)
         else:
             with container:
                 yield from Recording(container, origin).pictures()
@@ -94,4 +95,4 @@ def require_pyav() -> None:
 
 def _pages(origin: Input) -> Lane:
     for frame, page in read_pages(origin.location):
-        yield Picture(origin, Still(frame.pixels), page)
+        yield Picture(origin, ArrayPixels(frame.pixels), page)

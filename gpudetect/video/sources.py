@@ -1,4 +1,4 @@
-"""What the user named: files, folders, URLs, cameras and images in memory."""
+"""Resolving the user's sources to inputs: files, folders, URLs, cameras and images in memory."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from typing import Any, Literal, TypeAlias
 
 from gpudetect.io import ImageError, ImageLike
 from gpudetect.io.errors import TooLargeError
-from gpudetect.io.frames import opened
-from gpudetect.io.listing import Source, is_image_name, is_media_name, is_video_name, list_images
+from gpudetect.io.frames import open_source
+from gpudetect.io.listing import InputFile, is_image_name, is_media_name, is_video_name, list_images
 
 Streamable: TypeAlias = "ImageLike | int | Iterable[Streamable]"
 Kind = Literal["image", "video", "url", "camera", "iterable"]
@@ -35,30 +35,30 @@ class Input:
     """One file, stream or iterable."""
 
     name: str
-    """What results and messages call it. It holds no password."""
+    """Its name in results and messages, which never contains a password."""
     kind: Kind
     location: Any = field(repr=False)
     """Its path, URL, device or iterable."""
-    file: Source
-    """Its path, or a stand-in for one, from which outputs are named."""
+    file: InputFile
+    """Its path, from which output files are named. A placeholder if it is not a file."""
     in_step: bool = False
-    """A video that was named itself, and is read alongside others that were."""
+    """Whether it is a video file that was named directly. Their frames are interleaved."""
     channels: str = "rgb"
     abandoned: bool = False
     """Set when detection has failed on it, so that no more is read."""
 
     @property
     def may_be_live(self) -> bool:
-        """Whether it may never end. Of a URL, only opening it tells."""
+        """Whether it is a camera or a URL. Only opening a URL shows whether it is really live."""
         return self.kind in ("url", "camera")
 
 
 def resolve(source: Streamable, skip: Collection[Path] = (), channels: str = "rgb") -> list[Input]:
-    """The inputs that ``source`` stands for. Subfolders in ``skip`` are left out."""
-    if is_name(source):
-        return _named(source, skip)
+    """Return the inputs in ``source``, expanding folders but for the subfolders in ``skip``."""
+    if is_location(source):
+        return _inputs_at(source, skip)
     if _is_image(source):
-        return [_iterable([source], channels)]
+        return [_iterable_input([source], channels)]
     if not isinstance(source, Iterable):
         raise TypeError(f"cannot stream from {type(source).__name__}")
     items: Iterator[Any] = iter(source)
@@ -66,21 +66,21 @@ def resolve(source: Streamable, skip: Collection[Path] = (), channels: str = "rg
     items = chain(first, items)
     # An iterator of files or images may never end, so it is read as it comes.
     listed = isinstance(source, list | tuple | set | frozenset)
-    if first and (_is_image(first[0]) or not (listed or _live(first[0]))):
-        return [_iterable(items, channels)]
+    if first and (_is_image(first[0]) or not (listed or _live_input(first[0]))):
+        return [_iterable_input(items, channels)]
     inputs = [found for item in items for found in resolve(item, skip, channels)]
     for number, found in enumerate(found for found in inputs if found.kind == "iterable"):
         found.name = f"images {number + 1}" if number else found.name
     return inputs
 
 
-def is_name(source: object) -> bool:
-    """Whether it is a path, a URL or a camera's number."""
+def is_location(source: object) -> bool:
+    """Return whether ``source`` is a path, a URL or a camera's number."""
     return isinstance(source, str | os.PathLike | int)
 
 
-def public_name(location: str) -> str:
-    """A URL without its login, and without the values of parameters that look like secrets."""
+def hide_credentials(location: str) -> str:
+    """Return the URL with ``***`` for its login and for parameters that look like secrets."""
     return _SECRET.sub(r"\1***", _LOGIN.sub(r"\1***@", location))
 
 
@@ -90,29 +90,33 @@ def _is_image(source: object) -> bool:
     return isinstance(source, bytes | bytearray | memoryview) or hasattr(source, "getbands")
 
 
-def _live(source: object) -> Input | None:
-    """The camera or URL that is meant, if one is. A number is a file's name if that file exists."""
+def _live_input(source: object) -> Input | None:
+    """Return the input of a camera or URL, or else None. A number is a file if that file exists."""
     if isinstance(source, str) and (scheme := _URL.match(source)):
-        name = public_name(source)
+        name = hide_credentials(source)
         stem = re.sub(r"[^\w-]+", "_", name[scheme.end() :], flags=re.ASCII).strip("_")
         url = scheme[0].lower() + source[scheme.end() :]
-        return Input(name, "url", url, _stand_in(stem[:_LONGEST_STEM] or "stream"))
+        return Input(name, "url", url, _placeholder_file(stem[:_LONGEST_STEM] or "stream"))
     if isinstance(source, int) or (
         isinstance(source, str) and source.isdecimal() and not os.path.lexists(source)
     ):
         source = f"/dev/video{source}"
     if isinstance(source, str | os.PathLike) and _CAMERA.fullmatch(os.path.realpath(source)):
-        return Input(os.fspath(source), "camera", os.fspath(source), _stand_in(Path(source).name))
+        return Input(
+            os.fspath(source), "camera", os.fspath(source), _placeholder_file(Path(source).name)
+        )
     return None
 
 
-def _named(source: Any, skip: Collection[Path]) -> list[Input]:
-    if live := _live(source):
+def _inputs_at(source: Any, skip: Collection[Path]) -> list[Input]:
+    if live := _live_input(source):
         return [live]
     path = Path(source)
-    if not os.path.lexists(path) and (name := public_name(os.fspath(source))) != os.fspath(source):
+    if not os.path.lexists(path) and (name := hide_credentials(os.fspath(source))) != os.fspath(
+        source
+    ):
         path = Path(name)  # A mistyped URL fails as a missing file, and must not show its password.
-        return [Input(name, "image", path, _stand_in("missing"))]
+        return [Input(name, "image", path, _placeholder_file("missing"))]
     inputs = []
     for file in list_images([path], skip, is_media_name):
         video = _is_video(file.path)
@@ -122,21 +126,24 @@ def _named(source: Any, skip: Collection[Path]) -> list[Input]:
 
 
 def _is_video(path: Path) -> bool:
-    """By the suffix or, if that tells nothing, by its not being an image."""
+    """Decide by the suffix.
+
+    A file with an unknown suffix is a video unless it opens as an image.
+    """
     if is_image_name(path) or os.path.isdir(path):
         return False
     if is_video_name(path) or not path.is_file():
         return is_video_name(path)
     try:
-        with opened(path):
+        with open_source(path):
             return False
     except ImageError as error:
         return not isinstance(error, TooLargeError)
 
 
-def _iterable(items: Iterable[Any], channels: str) -> Input:
-    return Input("images", "iterable", items, _stand_in("images"), channels=channels)
+def _iterable_input(items: Iterable[Any], channels: str) -> Input:
+    return Input("images", "iterable", items, _placeholder_file("images"), channels=channels)
 
 
-def _stand_in(stem: str) -> Source:
-    return Source(Path(stem), Path(stem))
+def _placeholder_file(stem: str) -> InputFile:
+    return InputFile(Path(stem), Path(stem))

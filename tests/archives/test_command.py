@@ -16,7 +16,7 @@ import psutil
 import pytest
 
 from gpudetect.archives.cluster import local_cluster
-from gpudetect.archives.host import plan
+from gpudetect.archives.host import worker_options
 from tests.archives.helpers import (
     COMMAND,
     PATIENCE,
@@ -147,8 +147,12 @@ cupy.cuda.runtime.getDeviceProperties.return_value = dict(
 
 def test_workers_are_dealt_to_cards_or_cores(monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    assert [own["env"]["CUDA_VISIBLE_DEVICES"] for own in plan(2, 64, 3)] == ["0", "1", "0"]
-    assert [own["nthreads"] for own in plan(0, 6, None)] == [1] * 6
+    assert [own["env"]["CUDA_VISIBLE_DEVICES"] for own in worker_options(2, 64, 3)] == [
+        "0",
+        "1",
+        "0",
+    ]
+    assert [own["nthreads"] for own in worker_options(0, 6, None)] == [1] * 6
 
 
 @pytest.mark.parametrize(

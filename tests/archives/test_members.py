@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gpudetect.archives.items import MAX_BYTES, Item, Kind
-from gpudetect.archives.members import Archives, Stream
+from gpudetect.archives.members import ArchiveReader, Stream
 from gpudetect.archives.storage import Storage
 from tests.archives.helpers import tar_of, zip_of
 
@@ -24,8 +24,8 @@ seeded = settings(
 def contents(data):
     """The name of each input of an archive, with its bytes or its error."""
     Path("a").write_bytes(data)
-    archives, stream = Archives(Storage()), Stream(Storage())
-    items, rest = archives.page(Item("a", "a", Kind.ARCHIVE))
+    archives, stream = ArchiveReader(Storage()), Stream(Storage())
+    items, rest = archives.list_members(Item("a", "a", Kind.ARCHIVE))
     if rest:
         items = [
             item if item.error else stream.load(item) for item in [*Stream(Storage()).members(rest)]

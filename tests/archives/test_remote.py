@@ -7,7 +7,7 @@ import pytest
 from botocore.config import Config
 from moto.server import ThreadedMotoServer
 
-from gpudetect.archives.locations import public
+from gpudetect.archives.locations import strip_credentials
 from gpudetect.archives.storage import Storage
 from tests.archives.helpers import numbers, picture, pictures, tar_of, write, zip_of
 
@@ -113,8 +113,10 @@ def test_signed_urls_leave_no_secret_and_may_be_signed_anew(run, s3, endpoint):
     ],
 )
 def test_the_public_name_of_a_url(url, name):
-    assert public(url) == (name or url)
+    assert strip_credentials(url) == (name or url)
 
 
 def test_queries_still_tell_images_apart():
-    assert public("https://host/image?id=1") != public("https://host/image?id=2")
+    assert strip_credentials("https://host/image?id=1") != strip_credentials(
+        "https://host/image?id=2"
+    )

@@ -13,7 +13,7 @@ from gpudetect import Detector
 from gpudetect.archives.items import Item
 from gpudetect.archives.search import Search
 from gpudetect.archives.storage import Storage
-from gpudetect.archives.worker import Kit
+from gpudetect.archives.worker import DetectorPlugin
 from gpudetect.backend.cpu import threads
 from gpudetect.backend.cpu.loops import Loop
 from gpudetect.demo import sample
@@ -24,8 +24,8 @@ def items_of(folder):
     return [Item(str(path), str(path)) for path in sorted(Path(folder).iterdir())]
 
 
-def kit_on(backend):
-    return Kit(Detector(backend=backend), "line", None, Storage())
+def plugin_on(backend):
+    return DetectorPlugin(Detector(backend=backend), "line", None, Storage())
 
 
 def test_a_gpu_is_given_batches_that_other_threads_have_read():
@@ -53,7 +53,7 @@ def test_a_gpu_is_given_batches_that_other_threads_have_read():
 
 def test_cuda_gives_the_boxes_of_the_cpu(cuda_backend):
     write("photos", {"0.png": picture(0), "1.png": picture(1)})
-    done = kit_on(cuda_backend).search(items_of("photos")).inputs
+    done = plugin_on(cuda_backend).search(items_of("photos")).inputs
     for each, line in zip(done, detected("photos"), strict=True):
         ours, theirs = (
             [d["quad"] for d in json.loads(s)["detections"]] for s in (each.lines, line)
@@ -67,13 +67,13 @@ def test_new_sizes_compile_nothing():
         loops = [v for m in modules for v in vars(m).values() if isinstance(v, Loop)]
         return sum(len(loop.forms) for loop in loops)
 
-    street, kit = Image.fromarray(sample()[0]), kit_on("numpy")
+    street, plugin = Image.fromarray(sample()[0]), plugin_on("numpy")
     for folder, sizes in {"one": [(960, 600)], "many": [(1, 1), (31, 700), (333, 211)]}.items():
         before = compiled()
         Path(folder).mkdir()
         for size in sizes:
             street.resize(size).save(f"{folder}/{size}.bmp")
-        assert not any(done.error for done in kit.search(items_of(folder)).inputs)
+        assert not any(done.error for done in plugin.search(items_of(folder)).inputs)
     assert compiled() == before > 0
 
 
@@ -82,5 +82,5 @@ def test_a_task_keeps_to_one_core(monkeypatch):
     monkeypatch.setattr(threads, "_pool", None)
     Path("photos").mkdir()
     Image.fromarray(sample()[0]).save("photos/street.bmp")
-    assert kit_on("numpy").search(items_of("photos")).inputs[0].with_text
+    assert plugin_on("numpy").search(items_of("photos")).inputs[0].with_text
     assert threads.workers() == 4

@@ -30,7 +30,7 @@ def good(name):
 
 def work(folder, failing=""):
     with opened(folder) as results:
-        results.forget_errors()
+        results.delete_errors()
         for name in NAMES:
             if name not in results.index:
                 results.add(Done.failure(name, "bad") if name in failing else good(name))

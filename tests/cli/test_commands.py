@@ -12,7 +12,7 @@ from PIL import Image
 
 from gpudetect.demo import sample
 from gpudetect.drawing import GREEN
-from gpudetect.evaluation.areas import covered_shares
+from gpudetect.evaluation.areas import covered_fractions
 from gpudetect.model import DEFAULT_MODEL
 from tests.io.pictures import box
 
@@ -29,7 +29,7 @@ def test_demo_finds_every_sign_and_saves_a_picture(run):
     record = json.loads(run("demo").stdout)
     pixels, lines = sample()
     found = np.array([each["quad"] for each in record["detections"]])
-    assert covered_shares(np.array([box(*line) for line in lines]), found).min() > 0.7
+    assert covered_fractions(np.array([box(*line) for line in lines]), found).min() > 0.7
     picture = np.array(Image.open("gpudetect-demo.png"))
     assert 0.001 < (picture != pixels).any(axis=2).mean() < 0.1
 

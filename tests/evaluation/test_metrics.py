@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from shapely import Polygon, union_all
 
 from gpudetect.evaluation import metrics
-from gpudetect.evaluation.areas import areas, covered_shares, intersections
+from gpudetect.evaluation.areas import areas, covered_fractions, intersections
 from gpudetect.evaluation.datasets import Found, Sample
 from gpudetect.evaluation.losses import loss_table, survivors
-from gpudetect.evaluation.pictures import worst
+from gpudetect.evaluation.plots import worst_images
 from gpudetect.evaluation.report import curves
 from gpudetect.trace import Stage
 from tests.io.pictures import box
@@ -111,7 +111,7 @@ def test_areas_against_shapely(some, others):
     covered = [shape.intersection(union_all(cover)).area / shape.area for shape in shapes]
     np.testing.assert_allclose(areas(some), [shape.area for shape in shapes])
     np.testing.assert_allclose(intersections(some, others), common, atol=1e-7)
-    np.testing.assert_allclose(covered_shares(some, others), covered, atol=1e-7)
+    np.testing.assert_allclose(covered_fractions(some, others), covered, atol=1e-7)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -174,4 +174,4 @@ def test_curves_trade_recall_for_precision():
 
 def test_the_worst_images_come_first_and_flawless_ones_not_at_all():
     pairs = [pair([WORD], []), pair([WORD], [WORD]), pair([WORD], [FAR])]
-    assert [sample for sample, _ in worst(pairs, 5)] == [pairs[2][0], pairs[0][0]]
+    assert [sample for sample, _ in worst_images(pairs, 5)] == [pairs[2][0], pairs[0][0]]

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 from gpudetect import Detector, redact
 from gpudetect.archives.storage import Storage
-from gpudetect.archives.worker import Kit
+from gpudetect.archives.worker import DetectorPlugin
 from gpudetect.cli import application
 from gpudetect.io import ImageError, limit, load_frame, load_rgb
 from gpudetect.io.errors import TooLargeError
@@ -185,7 +185,9 @@ def test_pillows_limit_does_not_stop_the_command_from_redacting_later_frames(
 
 def test_a_worker_keeps_the_raised_limit_until_its_last_job_ends(monkeypatch):
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
-    first, second = (Kit(Detector(backend="numpy"), "line", None, Storage()) for _ in range(2))
+    first, second = (
+        DetectorPlugin(Detector(backend="numpy"), "line", None, Storage()) for _ in range(2)
+    )
     threads, data = cv2.getNumThreads(), encoded(SIGN, "TIFF")
     first.setup(None)
     second.setup(None)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpudetect.io.errors import OutputError
-from gpudetect.io.listing import Source, list_images
+from gpudetect.io.listing import InputFile, list_images
 from gpudetect.io.names import output_stems, page_stem
 from gpudetect.io.outputs import Outputs
 
@@ -23,7 +23,7 @@ def touch(folder, *names):
 def stems(*paths):
     return [
         stem.as_posix()
-        for stem in output_stems([Source(Path(p), Path(Path(p).name)) for p in paths])
+        for stem in output_stems([InputFile(Path(p), Path(Path(p).name)) for p in paths])
     ]
 
 

@@ -10,10 +10,10 @@ from scipy import ndimage
 
 from gpudetect.evaluation.datasets import Sample
 from gpudetect.training import labels, targets
-from gpudetect.training.augment import another_view
+from gpudetect.training.augment import random_warp
 from gpudetect.training.driver import Source, set_aside
 from gpudetect.training.synthetic.fonts import EM, Fonts
-from gpudetect.training.synthetic.painting import paint, rendering
+from gpudetect.training.synthetic.painting import paint_text, render_flat_text
 from gpudetect.training.synthetic.typesetting import typeset
 from gpudetect.training.truth import IGNORE, LINE, WORD, Truth
 
@@ -39,7 +39,7 @@ def filled(shapes, size):
 @pytest.mark.parametrize("seed", range(8))
 def test_painted_ink_lies_in_its_characters_and_words(seed):
     pixels = np.full((700, 900, 3), 128, np.uint8)
-    truth, ink = paint(np.random.default_rng(seed), pixels, Truth.blank(), FONTS, 8)
+    truth, ink = paint_text(np.random.default_rng(seed), pixels, Truth.blank(), FONTS, 8)
     characters = filled(truth.characters, ink.shape)
     assert ink[characters].mean() > 0.2
     assert characters[ink].mean() > 0.98
@@ -51,7 +51,7 @@ def test_painted_ink_lies_in_its_characters_and_words(seed):
 def test_another_view_moves_the_boxes_with_the_pixels(seed):
     pixels = np.zeros((300, 1500, 3), np.uint8)
     pixels[100:160, 1100:1300] = 255
-    seen, truth = another_view(
+    seen, truth = random_warp(
         np.random.default_rng(seed), pixels, truth_of([(1100, 100, 1300, 160)], ["word"])
     )
     white, boxed = seen[:, :, 0] > 127, filled(truth.quads, seen.shape[:2])
@@ -89,7 +89,7 @@ def test_region_labels_follow_size_and_dominant_polarity():
 
 
 def test_rendered_text_lies_in_its_boxes_on_a_flat_ground():
-    pixels, truth = rendering(np.random.default_rng(0), FONTS)
+    pixels, truth = render_flat_text(np.random.default_rng(0), FONTS)
     ink = np.abs(pixels - np.median(pixels, axis=(0, 1))).max(axis=2) > 30
     boxed = ndimage.binary_dilation(filled(truth.quads, ink.shape), iterations=2)
     assert ink.any()

@@ -14,7 +14,7 @@ from PIL import Image
 
 from gpudetect import Detector, ImageError
 from gpudetect.io.errors import VideoError
-from gpudetect.video.sources import public_name, resolve
+from gpudetect.video.sources import hide_credentials, resolve
 from tests.pictures import ious, lettered
 from tests.video.clips import Scripted, number_of, numbered, read_clip, write_clip
 
@@ -152,9 +152,9 @@ def test_no_password_reaches_a_name(start, end, scheme):
 
 
 def test_secrets_in_parameters_are_hidden_and_plain_urls_kept():
-    assert public_name("http://h/f?user=a&pwd=x&ch=1") == "http://h/f?user=a&pwd=***&ch=1"
-    assert public_name("rtsp://h/user=a_password=x") == "rtsp://h/user=a_password=***"
-    assert public_name("http://h/@me/a.mp4?ch=1") == "http://h/@me/a.mp4?ch=1"
+    assert hide_credentials("http://h/f?user=a&pwd=x&ch=1") == "http://h/f?user=a&pwd=***&ch=1"
+    assert hide_credentials("rtsp://h/user=a_password=x") == "rtsp://h/user=a_password=***"
+    assert hide_credentials("http://h/@me/a.mp4?ch=1") == "http://h/@me/a.mp4?ch=1"
 
 
 def test_named_videos_go_in_step_and_a_folder_in_order(tmp_path):

@@ -131,11 +131,13 @@ def test_a_server_that_stays_away_is_an_error_without_the_password(camera):
 
 def test_a_decoder_that_falls_behind_jumps_to_a_key_frame(camera):
     from gpudetect.video.containers import open_container
-    from gpudetect.video.live import Live
+    from gpudetect.video.live import LiveSource
     from gpudetect.video.sources import resolve
 
     (origin,) = resolve(camera.url)
-    with closing(Live(origin, 0, threading.Event()).pictures(open_container(origin))) as pictures:
+    with closing(
+        LiveSource(origin, 0, threading.Event()).pictures(open_container(origin))
+    ) as pictures:
         first = next(pictures)
         camera.wait_for(number_of(first.pixels.rgb()) + 60)
         second = next(pictures)

@@ -9,15 +9,17 @@ import pytest
 from av.stream import Disposition
 
 from gpudetect.io.outputs import Outputs
-from gpudetect.redaction.files import Redactor, plan
-from gpudetect.redaction.settings import Redaction
-from gpudetect.video.formats import LAYOUTS
+from gpudetect.redaction.files import Redactor, plan_tasks
+from gpudetect.redaction.settings import RedactionSettings
+from gpudetect.video.formats import CONTAINER_FORMATS
 from tests.io.pictures import box
 from tests.video.clips import Scripted, number_of, numbered, read_clip, write_clip
 
 
 def redacted(source, output, script=lambda _: [], **how):
-    (end,) = Redactor(Scripted(script), Redaction(**how), Outputs()).run(plan([source], output))
+    (end,) = Redactor(Scripted(script), RedactionSettings(**how), Outputs()).run(
+        plan_tasks([source], output)
+    )
     if end.error:
         raise end.error
     return output
@@ -92,7 +94,7 @@ def test_sound_and_length_are_kept_in_every_container(tmp_path, suffix, codec):
     seconds, pitch = tone_of(output)
     assert seconds == pytest.approx(1, abs=0.07)
     assert pitch == pytest.approx(440, abs=2)
-    if codec in LAYOUTS[suffix].copied and suffix != ".ts":
+    if codec in CONTAINER_FORMATS[suffix].copied and suffix != ".ts":
         assert b"".join(sound_packets(output)) == b"".join(sound_packets(source))
 
 
@@ -195,8 +197,8 @@ def test_a_failure_or_ctrl_c_half_way_leaves_nothing(tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         list(
-            Redactor(Scripted(), Redaction(), Outputs(), interrupt).run(
-                plan([source], tmp_path / "b.mp4")
+            Redactor(Scripted(), RedactionSettings(), Outputs(), interrupt).run(
+                plan_tasks([source], tmp_path / "b.mp4")
             )
         )
     source.write_bytes(source.read_bytes()[:-6000])
@@ -205,7 +207,9 @@ def test_a_failure_or_ctrl_c_half_way_leaves_nothing(tmp_path):
     assert list(tmp_path.iterdir()) == [source]
 
 
-@pytest.mark.parametrize("layout", sorted(set(LAYOUTS.values())), ids=lambda layout: layout.muxer)
+@pytest.mark.parametrize(
+    "layout", sorted(set(CONTAINER_FORMATS.values())), ids=lambda layout: layout.muxer
+)
 def test_ffmpeg_agrees_on_the_sound_that_a_container_takes(layout):
     for codec in layout.copied:
         av.open(io.BytesIO(), "w", layout.muxer).add_mux_stream(codec)

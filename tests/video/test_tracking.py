@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpudetect.video.tracking import GAP, Tracker
+from gpudetect.video.tracking import MAX_GAP_SECONDS, Tracker
 from gpudetect.video.tracks import Tracks
 from tests.io.pictures import box, detections
 from tests.pictures import lettered
@@ -46,7 +46,7 @@ def test_the_words_of_a_scrolling_page_keep_their_ids():
 
 
 def test_a_short_gap_is_bridged_and_a_long_one_is_not():
-    sign, frames = [box(10, 10, 90, 30)], round(25 * GAP)
+    sign, frames = [box(10, 10, 90, 30)], round(25 * MAX_GAP_SECONDS)
     assert follow([sign, *[[]] * (frames - 2), sign])[-1] == [0]
     assert follow([sign, *[[]] * (frames + 2), sign])[-1] == [1]
 

@@ -1,1 +1,1 @@
-"""Readers of label and result files, one module for each family of forms."""
+"""Readers of label and result files, one module for each family of formats."""

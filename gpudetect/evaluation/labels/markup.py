@@ -6,16 +6,24 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from gpudetect.evaluation.labels.boxes import DONT_CARE, Box, LabelError, Labels, at, sized, upright
+from gpudetect.evaluation.labels.boxes import (
+    DONT_CARE,
+    Box,
+    LabelError,
+    Labels,
+    errors_at,
+    quad_from_edges,
+    quad_from_size,
+)
 
 
 def read_xml(path: Path) -> list[Labels]:
-    """The labels in a file, or none if it is some other kind of XML."""
+    """Return the labels in a file, or an empty list if it is some other kind of XML."""
     root, places = _parse(path)
     if root.tag == "annotation":
         boxes = []
         for element in root.iterfind("object"):
-            with at(places[element]):
+            with errors_at(places[element]):
                 boxes.append(_voc_box(element))
         # The name inside goes stale when files are renamed, so the file's own name rules.
         return [Labels(path, path.stem, boxes)]
@@ -23,17 +31,21 @@ def read_xml(path: Path) -> list[Labels]:
     for image in root.iterfind("image") if root.tag == "tagset" else ():
         boxes = []
         for element in image.iterfind("taggedRectangles/taggedRectangle"):
-            with at(places[element]):
-                quad = sized(*(element.attrib[name] for name in ("x", "y", "width", "height")))
+            with errors_at(places[element]):
+                quad = quad_from_size(
+                    *(element.attrib[name] for name in ("x", "y", "width", "height"))
+                )
                 text = element.findtext("tag", "").strip()
                 boxes.append(Box(quad, text, text == DONT_CARE))
-        with at(places[image]):
+        with errors_at(places[image]):
             labels.append(Labels(path, _field(image, "imageName"), boxes))
     return labels
 
 
 def _voc_box(element: Element) -> Box:
-    quad = upright(*(_field(element, f"bndbox/{n}") for n in ("xmin", "ymin", "xmax", "ymax")))
+    quad = quad_from_edges(
+        *(_field(element, f"bndbox/{n}") for n in ("xmin", "ymin", "xmax", "ymax"))
+    )
     text = element.findtext("name", "").strip()
     difficult = element.findtext("difficult", "").strip().lower() in ("1", "true")
     return Box(quad, text, difficult or text == DONT_CARE)
@@ -46,7 +58,7 @@ def _field(element: Element, name: str) -> str:
 
 
 def _parse(path: Path) -> tuple[Element, dict[Element, str]]:
-    """The tree, and each element's ``file:line``."""
+    """Return the root element, and each element's ``file:line``."""
     parser, builder, places = expat.ParserCreate(), TreeBuilder(), {}
 
     def start(tag: str, attributes: dict[str, str]) -> None:

@@ -13,7 +13,7 @@ from gpudetect.io.listing import is_image_name
 
 
 class ImageIndex:
-    """Images by name. Labels give stems, relative paths, or paths on some other machine."""
+    """Finds images by the names in labels: stems, relative paths, or paths on another machine."""
 
     def __init__(self, images: Iterable[Path]) -> None:
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
@@ -21,19 +21,23 @@ class ImageIndex:
             self._by_stem[_folded(image.stem)].append(image)
 
     def find(self, name: str, label_file: Path) -> Path | None:
-        """The image whose path ends most like ``name``, and then is most like the label file's."""
+        """Return the image that ``name`` refers to, or None.
+
+        Among images of one stem, it is the one whose path ends most like ``name``, and then the one
+        nearest to the label file. Raises `LabelError` for a tie.
+        """
         written = PurePosixPath(name.replace("\\", "/"))
         stem = written.stem if is_image_name(Path(written)) else written.name
         near = set(label_file.absolute().parent.parts)
 
-        def likeness(image: Path) -> tuple[int, bool, int, bool]:
+        def similarity(image: Path) -> tuple[int, bool, int, bool]:
             folders = image.absolute().parent.parts
             tail = os.path.commonprefix([folders[::-1], written.parent.parts[::-1]])
             apart = len(near.symmetric_difference(folders))
             return len(tail), image.name == written.name, -apart, image.stem == stem
 
-        ranked = sorted(self._by_stem.get(_folded(stem), ()), key=likeness, reverse=True)
-        if len(ranked) > 1 and likeness(ranked[0]) == likeness(ranked[1]):
+        ranked = sorted(self._by_stem.get(_folded(stem), ()), key=similarity, reverse=True)
+        if len(ranked) > 1 and similarity(ranked[0]) == similarity(ranked[1]):
             raise LabelError(f"{label_file}: {name} could be {ranked[0]} or {ranked[1]}")
         return ranked[0] if ranked else None
 

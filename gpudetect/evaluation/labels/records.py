@@ -14,11 +14,11 @@ from gpudetect.evaluation.labels.boxes import (
     Box,
     LabelError,
     Labels,
-    at,
-    polygon,
+    errors_at,
+    quad_from_polygon,
+    quad_from_size,
+    read_rows,
     read_text,
-    rows,
-    sized,
 )
 
 _PADDLE_ROW = re.compile(r"(.+?)\s+(\[\s*(?:[\[{].*|\]))")
@@ -26,12 +26,12 @@ _TEXT_KEYS = ("text", "transcription", "utf8_string")
 
 
 def read_coco(path: Path) -> list[Labels]:
-    """The labels in a COCO data set or result list, or none if it is some other kind of JSON."""
+    """Return the labels in a COCO data set or result list, or none for other kinds of JSON."""
     try:
         data = json.loads(read_text(path))
     except json.JSONDecodeError as error:
         raise LabelError(f"{path}:{error.lineno}: bad JSON: {error.msg}") from error
-    with at(str(path)):
+    with errors_at(str(path)):
         if isinstance(data, dict) and {"images", "annotations"} <= data.keys():
             names = {str(image["id"]): str(image["file_name"]) for image in data["images"]}
             annotations = list(data["annotations"])
@@ -41,7 +41,7 @@ def read_coco(path: Path) -> list[Labels]:
             return []
     labels = {key: Labels(path, name, [], coco_id=key) for key, name in names.items()}
     for number, annotation in enumerate(annotations, 1):
-        with at(f"{path}: annotation {number}"):
+        with errors_at(f"{path}: annotation {number}"):
             if (key := str(annotation["image_id"])) not in labels:
                 raise ValueError(f"no image has the id {key}")
             labels[key].boxes.append(_coco_box(annotation))
@@ -51,9 +51,9 @@ def read_coco(path: Path) -> list[Labels]:
 def _coco_box(annotation: dict[str, Any]) -> Box:
     outline = annotation.get("segmentation")
     if outline and isinstance(outline, list):
-        quad = polygon(np.concatenate([np.ravel(part) for part in outline]).tolist())
+        quad = quad_from_polygon(np.concatenate([np.ravel(part) for part in outline]).tolist())
     elif len(annotation["bbox"]) == 4:
-        quad = sized(*annotation["bbox"])
+        quad = quad_from_size(*annotation["bbox"])
     else:
         raise ValueError(f"bbox must be x, y, width and height, not {annotation['bbox']}")
     fields = (annotation.get("attributes") or {}) | annotation
@@ -69,10 +69,10 @@ def is_paddle(path: Path) -> bool:
 
 
 def read_paddle(path: Path) -> list[Labels]:
-    """PaddleOCR's form: on each line an image's name, a tab and a JSON list of its boxes."""
+    """Read PaddleOCR's format: on each line an image's name, a tab and a JSON list of boxes."""
     labels = []
-    for place, line in rows(path):
-        with at(place):
+    for place, line in read_rows(path):
+        with errors_at(place):
             if not (row := _PADDLE_ROW.fullmatch(line)):
                 raise ValueError("expected an image's name, a tab and a JSON list of boxes")
             labels.append(Labels(path, row[1], [_paddle_box(box) for box in _json_row(row[2])]))
@@ -81,20 +81,20 @@ def read_paddle(path: Path) -> list[Labels]:
 
 def _paddle_box(box: Any) -> Box:
     if isinstance(box, list):
-        return Box(polygon(box))
+        return Box(quad_from_polygon(box))
     text = str(box.get("transcription") or "")
     ignore = text in (DONT_CARE, "*") or _flag(box, "difficult")
-    return Box(polygon(box["points"]), text, ignore, _score(box))
+    return Box(quad_from_polygon(box["points"]), text, ignore, _score(box))
 
 
 def read_jsonl(path: Path) -> list[Labels]:
-    """What ``gpudetect detect`` prints. An image that failed has no boxes."""
+    """Read the output of ``gpudetect detect``. An image that failed has no boxes."""
     labels = []
-    for place, line in rows(path):
-        with at(place):
+    for place, line in read_rows(path):
+        with errors_at(place):
             record = _json_row(line)
             found = [] if "error" in record else record["detections"]
-            boxes = [Box(polygon(item["quad"]), score=_score(item)) for item in found]
+            boxes = [Box(quad_from_polygon(item["quad"]), score=_score(item)) for item in found]
             labels.append(Labels(path, str(record["source"]), boxes))
     return labels
 

@@ -1,4 +1,4 @@
-"""Text files that label one image, a box a line: ICDAR 2013, ICDAR 2015 and YOLO."""
+"""Text files that label one image, with a box on each line: ICDAR 2013, ICDAR 2015 and YOLO."""
 
 from __future__ import annotations
 
@@ -7,12 +7,20 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from gpudetect.evaluation.labels.boxes import DONT_CARE, Box, Labels, at, polygon, rows, upright
+from gpudetect.evaluation.labels.boxes import (
+    DONT_CARE,
+    Box,
+    Labels,
+    errors_at,
+    quad_from_edges,
+    quad_from_polygon,
+    read_rows,
+)
 
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _SEPARATORS = [re.compile(pattern) for pattern in (r"\s*,\s*", r"\s*;\s*", r"\s+")]
-_LARGEST_SHARE = 1.5
-"""YOLO's coordinates are shares of the image, and a box may hang over its edge."""
+_MAX_YOLO_COORDINATE = 1.5
+"""YOLO's coordinates are fractions of the image, and a box may hang over its edge."""
 
 
 class _Row(NamedTuple):
@@ -24,20 +32,20 @@ class _Row(NamedTuple):
 
 def read_boxes(path: Path, image: str) -> Labels:
     """Read one file. All its rows must be of one form."""
-    placed = {place: _split(line) for place, line in rows(path)}
+    placed = {place: _split(line) for place, line in read_rows(path)}
     yolo = any(map(_is_yolo, placed.values()))
     # Digits in a transcription can lengthen a row of ICDAR 2013, so half the rows must agree.
     long = sum(len(row.numbers) >= 6 for row in placed.values())
     count = 8 if 2 * long >= len(placed) else 4
     boxes = []
     for place, row in placed.items():
-        with at(place):
+        with errors_at(place):
             boxes.append(_yolo(row) if yolo else _icdar(row, count))
     return Labels(path, image, boxes, relative=yolo)
 
 
 def _split(line: str) -> _Row:
-    """The row under the one separator that gives it the most numbers."""
+    """Split a line at whichever separator gives the most leading numbers."""
     readings = [
         _Row(line, separator, [*map(float, takewhile(_NUMBER.fullmatch, separator.split(line)))])
         for separator in _SEPARATORS
@@ -46,10 +54,10 @@ def _split(line: str) -> _Row:
 
 
 def _is_yolo(row: _Row) -> bool:
-    shares = [abs(number) for number in row.numbers[1:]]
-    if row.separator is not _SEPARATORS[-1] or len(shares) < 4:
+    fractions = [abs(number) for number in row.numbers[1:]]
+    if row.separator is not _SEPARATORS[-1] or len(fractions) < 4:
         return False
-    return row.numbers[0].is_integer() and 0 < max(shares) <= _LARGEST_SHARE
+    return row.numbers[0].is_integer() and 0 < max(fractions) <= _MAX_YOLO_COORDINATE
 
 
 def _icdar(row: _Row, count: int) -> Box:
@@ -60,7 +68,7 @@ def _icdar(row: _Row, count: int) -> Box:
     text = "".join(separator.split(line, maxsplit=count)[count:])
     if len(text) >= 2 and text[0] == text[-1] == '"':
         text = text[1:-1].replace('\\"', '"')
-    quad = polygon(numbers[:8]) if count == 8 else upright(*numbers[:4])
+    quad = quad_from_polygon(numbers[:8]) if count == 8 else quad_from_edges(*numbers[:4])
     score = float(text) if _NUMBER.fullmatch(text) and 0 <= float(text) <= 1 else None
     # ICDAR MLT puts the script before the text, and spreadsheets pad rows with separators.
     return Box(quad, text, text.rstrip(",;").rpartition(",")[2] == DONT_CARE, score)
@@ -69,9 +77,11 @@ def _icdar(row: _Row, count: int) -> Box:
 def _yolo(row: _Row) -> Box:
     if not _is_yolo(row):
         raise ValueError(f"expected a class and coordinates from 0 to 1, not {row.line[:80]!r}")
-    shares = row.numbers[1:]
-    score = shares.pop() if len(shares) % 2 else None
-    if len(shares) > 4:
-        return Box(polygon(shares), score=score)
-    x, y, width, height = shares
-    return Box(upright(x - width / 2, y - height / 2, x + width / 2, y + height / 2), score=score)
+    fractions = row.numbers[1:]
+    score = fractions.pop() if len(fractions) % 2 else None
+    if len(fractions) > 4:
+        return Box(quad_from_polygon(fractions), score=score)
+    x, y, width, height = fractions
+    return Box(
+        quad_from_edges(x - width / 2, y - height / 2, x + width / 2, y + height / 2), score=score
+    )

@@ -1,4 +1,4 @@
-"""Results in the formats that other tools read."""
+"""Writing results in the formats that other tools read."""
 
 from __future__ import annotations
 
@@ -21,10 +21,10 @@ _ONE_FILE: dict[str, Callable[[Iterable[Outcome]], Iterator[str]]] = {
     "jsonl": records.jsonl,
     "coco": records.coco,
     "paddle": records.paddle,
-    "csv": rows.table,
+    "csv": rows.csv_table,
     "hocr": hocr.hocr,
 }
-_FILE_AN_IMAGE = {
+_FILE_PER_IMAGE = {
     "icdar": (rows.icdar, "res_{}.txt"),
     "yolo": (rows.yolo, "{}.txt"),
     "yolo-obb": (rows.yolo_obb, "{}.txt"),
@@ -45,7 +45,9 @@ def write(
     be frames, which a table must know for its header.
     """
     if form in _ONE_FILE:
-        texts = rows.table(outcomes, video=video) if form == "csv" else _ONE_FILE[form](outcomes)
+        texts = (
+            rows.csv_table(outcomes, video=video) if form == "csv" else _ONE_FILE[form](outcomes)
+        )
         with outputs.open(path) if path else nullcontext(sys.stdout.buffer) as file:
             for text in texts:
                 file.write(text.encode())
@@ -53,8 +55,8 @@ def write(
         return
     if path is None:
         raise OutputError(f"the {form} format writes a file for each image: give --output FOLDER")
-    render, name = _FILE_AN_IMAGE[form]
-    outputs.folder(path)
+    render, name = _FILE_PER_IMAGE[form]
+    outputs.make_folder(path)
     for result in successes(outcomes):
         with outputs.open(path / result.stem.with_name(name.format(result.stem.name))) as file:
             file.write(render(result.found).encode())

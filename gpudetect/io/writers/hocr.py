@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gpudetect.io.names import printable
-from gpudetect.io.writers.results import Outcome, successes, whole
+from gpudetect.io.writers.results import Outcome, rounded_to_int, successes
 
 if TYPE_CHECKING:
     from gpudetect.detections import Detections
@@ -31,7 +31,7 @@ _PARENTS = {"word": "ocr_line", "char": "ocrx_word"}
 
 
 def hocr(outcomes: Iterable[Outcome]) -> Iterator[str]:
-    """One document, with a page for each image. Words and characters lie in their parents."""
+    """Yield the parts of one document, with a page per image. Words and characters are nested."""
     yield _HEAD
     for number, result in enumerate(successes(outcomes)):
         found = result.found
@@ -46,8 +46,11 @@ def hocr(outcomes: Iterable[Outcome]) -> Iterator[str]:
 
 def _spans(found: Detections) -> Iterator[str]:
     parent, quads = _PARENTS.get(found.level), found.quads
-    boxes = whole(np.hstack([np.floor(quads.min(axis=1)), np.ceil(quads.max(axis=1))]))
-    corners, confidence = whole(quads.reshape(-1, 8)), whole(100 * found.scores.astype(float))
+    boxes = rounded_to_int(np.hstack([np.floor(quads.min(axis=1)), np.ceil(quads.max(axis=1))]))
+    corners, confidence = (
+        rounded_to_int(quads.reshape(-1, 8)),
+        rounded_to_int(100 * found.scores.astype(float)),
+    )
     for _, group in groupby(range(len(found)), key=found.parents.tolist().__getitem__):
         rows = list(group)
         if parent:

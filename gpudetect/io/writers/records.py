@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from gpudetect.io.names import printable
-from gpudetect.io.writers.results import Failure, Outcome, rounded, successes, whole
+from gpudetect.io.writers.results import Failure, Outcome, rounded, rounded_to_int, successes
 
 
 def jsonl(outcomes: Iterable[Outcome]) -> Iterator[str]:
-    """A line for each image, page, frame or failure."""
+    """Yield a line of JSON for each image, page, frame or failure."""
     for outcome in outcomes:
         if isinstance(outcome, Failure):
             yield json.dumps(outcome._asdict()) + "\n"
@@ -23,7 +23,7 @@ def jsonl(outcomes: Iterable[Outcome]) -> Iterator[str]:
         boxes = zip(quads, scores, outcome.track_fields, strict=True)
         record = {
             "source": outcome.source,
-            **outcome.place,
+            **outcome.position_fields,
             "width": found.width,
             "height": found.height,
             "detections": [{"quad": quad, "score": score} | track for quad, score, track in boxes],
@@ -32,13 +32,13 @@ def jsonl(outcomes: Iterable[Outcome]) -> Iterator[str]:
 
 
 def coco(outcomes: Iterable[Outcome]) -> Iterator[str]:
-    """One data set with the category ``text``. Each quad is its annotation's segmentation."""
+    """Yield a COCO data set with the category ``text``. Each quad is stored as a segmentation."""
     images: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []
     for number, result in enumerate(successes(outcomes), 1):
         found = result.found
         size = {"width": found.width, "height": found.height}
-        images.append({"id": number, "file_name": result.source, **result.place, **size})
+        images.append({"id": number, "file_name": result.source, **result.position_fields, **size})
         quads = found.quads
         (ax, ay), (bx, by) = (quads[:, 2] - quads[:, 0]).T, (quads[:, 3] - quads[:, 1]).T
         columns = (
@@ -71,12 +71,12 @@ def coco(outcomes: Iterable[Outcome]) -> Iterator[str]:
 
 
 def paddle(outcomes: Iterable[Outcome]) -> Iterator[str]:
-    """For each image its name, a tab and its boxes, with empty transcriptions."""
+    """Yield a line for each image: its name, a tab and its boxes, with empty transcriptions."""
     for result in successes(outcomes):
-        quads, scores = whole(result.found.quads), rounded(result.found.scores, 4)
+        quads, scores = rounded_to_int(result.found.quads), rounded(result.found.scores, 4)
         boxes = [
             {"transcription": "", "points": quad, "difficult": False, "score": score}
-            | result.place
+            | result.position_fields
             | track
             for quad, score, track in zip(quads, scores, result.track_fields, strict=True)
         ]

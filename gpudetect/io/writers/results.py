@@ -1,4 +1,4 @@
-"""What the writers are given."""
+"""The results and failures that the writers take, and helpers to format their numbers."""
 
 from __future__ import annotations
 
@@ -22,8 +22,8 @@ class Result(NamedTuple):
     page: int | None = None
 
     @property
-    def place(self) -> dict[str, float]:
-        """Where in its source the picture is, for a record: its page, or its frame and time."""
+    def position_fields(self) -> dict[str, float]:
+        """The record's fields that locate the picture in its source: page, or frame and time."""
         found = self.found
         time = None if found.time is None else round(found.time, 6)
         fields = {"page": self.page, "frame": found.frame, "time": time, "dropped": found.dropped}
@@ -31,14 +31,14 @@ class Result(NamedTuple):
 
     @property
     def track_fields(self) -> list[dict[str, int]]:
-        """For each box's record, its ``track`` if it has one."""
+        """For each box, ``{"track": id}``, or an empty dict if the boxes are not tracked."""
         if self.found.tracks is None:
             return [{}] * len(self.found)
         return [{"track": track} for track in self.found.tracks.tolist()]
 
 
 class Failure(NamedTuple):
-    """An input that could not be done."""
+    """An input that could not be processed, and why."""
 
     source: str
     error: str
@@ -48,15 +48,15 @@ Outcome = Result | Failure
 
 
 def successes(outcomes: Iterable[Outcome]) -> Iterator[Result]:
-    """The results alone, for formats that have no place for errors."""
+    """Return the results without the failures, for formats that cannot hold errors."""
     return (outcome for outcome in outcomes if isinstance(outcome, Result))
 
 
 def rounded(values: np.ndarray, digits: int) -> Any:
-    """Nested lists of floats that print with at most ``digits`` decimals."""
+    """Convert an array to nested lists of floats that print with at most ``digits`` decimals."""
     return (np.round(values.astype(np.float64), digits) + 0.0).tolist()
 
 
-def whole(values: np.ndarray) -> Any:
-    """Nested lists of the nearest integers."""
+def rounded_to_int(values: np.ndarray) -> Any:
+    """Convert an array to nested lists of the nearest integers."""
     return np.rint(values).astype(np.int64).tolist()

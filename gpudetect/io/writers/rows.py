@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpudetect.io.names import printable
-from gpudetect.io.writers.results import Outcome, rounded, successes, whole
+from gpudetect.io.writers.results import Outcome, rounded, rounded_to_int, successes
 
 if TYPE_CHECKING:
     from gpudetect.detections import Detections
@@ -20,8 +20,11 @@ _VIDEO_COLUMNS = "frame", "time", "track"
 _FORMULA_STARTS = ("=", "+", "-", "@", " ")
 
 
-def table(outcomes: Iterable[Outcome], *, video: bool = False) -> Iterator[str]:
-    """CSV with a header. A name that looks like a spreadsheet formula gets ``./`` in front."""
+def csv_table(outcomes: Iterable[Outcome], *, video: bool = False) -> Iterator[str]:
+    """Yield CSV with a header.
+
+    A name that looks like a spreadsheet formula gets ``./`` in front.
+    """
     extra = _VIDEO_COLUMNS if video else ()
     yield ",".join([_HEADER, *extra]) + "\r\n"
     for result in successes(outcomes):
@@ -31,26 +34,26 @@ def table(outcomes: Iterable[Outcome], *, video: bool = False) -> Iterator[str]:
         boxes = zip(rounded(found.scores, 4), rounded(found.quads.reshape(-1, 8), 2), strict=True)
         text = io.StringIO()
         writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-        place = result.place
+        place = result.position_fields
         for (score, quad), track in zip(boxes, result.track_fields, strict=True):
             writer.writerow([*image, score, *quad, *map((place | track).get, extra)])
         yield text.getvalue()
 
 
 def icdar(found: Detections) -> str:
-    """Eight whole coordinates a row, as the competition's script wants them."""
-    return _lines(whole(found.quads.reshape(-1, 8)), "", "{}", ",")
+    """Return a row of eight integer coordinates for each box, as ICDAR's script expects."""
+    return _lines(rounded_to_int(found.quads.reshape(-1, 8)), "", "{}", ",")
 
 
 def yolo(found: Detections) -> str:
-    """Class 0, then the upright box's centre and size, as shares of the image."""
+    """Return a row for each box: class 0, then its centre and size as fractions of the image."""
     boxes = found.xyxy.astype(np.float64) / ((found.width, found.height) * 2)
     start, end = boxes[:, :2], boxes[:, 2:]
     return _lines(np.hstack([(start + end) / 2, end - start]), "0 ", "{:.6f}", " ")
 
 
 def yolo_obb(found: Detections) -> str:
-    """Class 0, then the four corners, as shares of the image."""
+    """Return a row for each box: class 0, then its four corners as fractions of the image."""
     corners = found.quads.astype(np.float64) / (found.width, found.height)
     return _lines(corners.reshape(-1, 8), "0 ", "{:.6f}", " ")
 

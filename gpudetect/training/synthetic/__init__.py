@@ -1,1 +1,1 @@
-"""Synthetic text: invented words, set in real typefaces and laid on photographs."""
+"""Synthetic training text: random words, drawn in real fonts and blended into photographs."""

@@ -22,9 +22,10 @@ Font = ImageFont.FreeTypeFont
 
 
 class Glyph(NamedTuple):
-    """A character's coverage, and its top left corner from the pen's place on the baseline."""
+    """A character's bitmap, its offset from the origin on the baseline, and its advance."""
 
     ink: np.ndarray
+    """(H, W) uint8 opacity, cropped to the character."""
     left: int
     top: int
     advance: float
@@ -32,16 +33,16 @@ class Glyph(NamedTuple):
 
 @dataclass(frozen=True)
 class Fonts:
-    """Typefaces by family, so that a family of many weights is drawn no more than the others."""
+    """Fonts grouped by family, so that a family of many weights is picked no more than others."""
 
     latin: list[list[Font]]
     ideographic: list[list[Font]]
     icons: list[np.ndarray] = field(default_factory=list)
-    """The pictograms of icon fonts, which are drawn as what is not text."""
+    """The bitmaps of icon fonts, which serve as examples of what is not text."""
 
     @classmethod
     def find(cls, folders: Iterable[Path]) -> Fonts:
-        """The fonts under these folders."""
+        """Load the fonts under these folders. Raises `ValueError` if none has Latin letters."""
         latin: dict[str | None, list[Font]] = {}
         ideographic: dict[str | None, list[Font]] = {}
         icons: list[np.ndarray] = []
@@ -55,17 +56,17 @@ class Fonts:
             except OSError as error:
                 raise ValueError(f"{path}: not a usable font ({error})") from error
             if "icon" in path.name.lower():
-                icons += [glyph(font, c).ink for c in map(chr, _PRIVATE_USE) if has(font, c)]
+                icons += [glyph(font, c).ink for c in map(chr, _PRIVATE_USE) if has_glyph(font, c)]
                 continue
             for families, needed in ((latin, "Ag4"), (ideographic, "们路の")):
-                if all(has(font, character) for character in needed):
+                if all(has_glyph(font, character) for character in needed):
                     families.setdefault(font.getname()[0], []).append(font)
         if not latin:
             raise ValueError(f"no font with Latin letters under {', '.join(map(str, folders))}")
         return cls(list(latin.values()), list(ideographic.values()), icons)
 
     def pick(self, rng: np.random.Generator, *, ideographic: bool) -> Font:
-        """A font at random, seldom a slanted or hairline one."""
+        """Return a random font. Italic and thin ones are picked less often."""
         families = self.ideographic if ideographic else self.latin
         while True:
             family = families[rng.integers(len(families))]
@@ -78,7 +79,7 @@ class Fonts:
 
 @lru_cache(maxsize=30_000)
 def glyph(font: Font, character: str) -> Glyph:
-    """One character, cut to its ink."""
+    """Render one character at the size `EM`."""
     canvas = Image.new("L", (3 * EM, 3 * EM))
     ImageDraw.Draw(canvas).text((EM, 2 * EM), character, 255, font, anchor="ls")
     box = canvas.getbbox() or (EM, EM, EM + 1, EM + 1)
@@ -87,7 +88,7 @@ def glyph(font: Font, character: str) -> Glyph:
 
 
 @lru_cache(maxsize=30_000)
-def has(font: Font, character: str) -> bool:
-    """Whether the font draws this character, and not a stand-in for it."""
+def has_glyph(font: Font, character: str) -> bool:
+    """Return whether the font draws this character, and not its missing-glyph box."""
     ink = glyph(font, character).ink
     return bool(ink.any()) and not np.array_equal(ink, glyph(font, _UNASSIGNED).ink)

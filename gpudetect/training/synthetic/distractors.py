@@ -1,4 +1,4 @@
-"""What is not text and is often taken for it: bars, grids, rows of one motif, and symbols."""
+"""Hard negatives: bars, grids, repeated motifs and symbols, which are often mistaken for text."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ import numpy as np
 from gpudetect.training.synthetic.fonts import EM
 
 
-def lookalike(rng: np.random.Generator, icons: Sequence[np.ndarray]) -> np.ndarray:
-    """(H, W) uint8 coverage, with features about `EM` high."""
+def random_distractor(rng: np.random.Generator, icons: Sequence[np.ndarray]) -> np.ndarray:
+    """Return a random pattern as (H, W) uint8 opacity, with features about `EM` pixels high."""
     if len(icons) and rng.random() < 0.4:
-        sheet = _pictograms(rng, icons)
+        bitmap = _pictograms(rng, icons)
     else:
-        sheet = (_bars, _grid, _grid, _symbols)[rng.integers(4)](rng)
-    return np.pad(sheet, int(EM * rng.uniform(0.1, 0.6)))
+        bitmap = (_bars, _grid, _grid, _symbols)[rng.integers(4)](rng)
+    return np.pad(bitmap, int(EM * rng.uniform(0.1, 0.6)))
 
 
 def _bars(rng: np.random.Generator) -> np.ndarray:
@@ -24,10 +24,10 @@ def _bars(rng: np.random.Generator) -> np.ndarray:
     count, regular = int(rng.integers(5, 30)), rng.random() < 0.6
     widths = np.tile(rng.integers(3, 22, 2), count) if regular else rng.integers(2, 11, 2 * count)
     row = np.repeat(np.arange(2 * count) % 2 * 255, widths).astype(np.uint8)
-    sheet = np.tile(row, (int(EM * rng.uniform(0.7, 1.8)), 1))
-    for y in rng.integers(len(sheet) - 3, size=rng.integers(3) * regular):
-        sheet[y : y + 3] = 255
-    return sheet
+    bitmap = np.tile(row, (int(EM * rng.uniform(0.7, 1.8)), 1))
+    for y in rng.integers(len(bitmap) - 3, size=rng.integers(3) * regular):
+        bitmap[y : y + 3] = 255
+    return bitmap
 
 
 def _grid(rng: np.random.Generator) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Invented text of the kinds that signs, plates and containers carry."""
+"""Random strings like those on signs, licence plates and shipping containers."""
 
 from __future__ import annotations
 
@@ -18,29 +18,29 @@ _LABELS = ("99", "99", "99", "999", "A9", "9A", "AA", "99a", "£99", "$9", "9.9"
 
 
 def latin_lines(rng: np.random.Generator, count: int) -> list[str]:
-    """Lines of pronounceable words and the odd number, all in one letter case."""
+    """Return ``count`` lines of pronounceable words and a few numbers, all in one letter case."""
     case = (str.upper, str.upper, str.capitalize, str.lower)[rng.integers(4)]
     lengths = rng.choice([1, 1, 2, 2, 3, 4], count)
     return [" ".join(case(_word(rng)) for _ in range(length)) for length in lengths]
 
 
 def codes(rng: np.random.Generator, count: int) -> list[str]:
-    """Registrations, serial numbers and the like."""
-    return [_filled(rng, _pick(rng, _CODES)) for _ in range(count)]
+    """Return ``count`` strings like registration numbers and serial numbers."""
+    return [_fill_pattern(rng, _pick(rng, _CODES)) for _ in range(count)]
 
 
 def labels(rng: np.random.Generator, count: int) -> list[str]:
-    """Prices, house numbers and other texts of two to four characters."""
-    return [_filled(rng, _pick(rng, _LABELS)) for _ in range(count)]
+    """Return ``count`` strings of two to four characters, like prices and house numbers."""
+    return [_fill_pattern(rng, _pick(rng, _LABELS)) for _ in range(count)]
 
 
 def lone_character(rng: np.random.Generator) -> str:
-    """A character that is text even by itself, as I and O are not."""
+    """Return a character that is recognisable as text by itself, unlike I or O."""
     return _pick(rng, "ABCDEFGHJKMNPRSUWYZae&1223344556677889")
 
 
 def ideographs(rng: np.random.Generator) -> str:
-    """A line of common Chinese characters, at times mixed with kana."""
+    """Return a line of common Chinese characters, at times mixed with Japanese kana."""
     hanzi, kana = _east_asian()
     share = 0.5 if rng.random() < 0.2 else 0.0
     return "".join(
@@ -48,7 +48,8 @@ def ideographs(rng: np.random.Generator) -> str:
     )
 
 
-def _filled(rng: np.random.Generator, pattern: str) -> str:
+def _fill_pattern(rng: np.random.Generator, pattern: str) -> str:
+    """Replace each ``A``, ``a`` and ``9`` by a random capital, small letter and digit."""
     alphabets = {"A": string.ascii_uppercase, "a": string.ascii_lowercase, "9": string.digits}
     return "".join(_pick(rng, alphabets.get(mark, mark)) for mark in pattern)
 

@@ -1,6 +1,6 @@
-"""What sets photographed text apart from drawn text: wear, relief, glare, shade and obstacles.
+"""Effects that make drawn text look photographed: wear, relief, glare, shadow and occlusion.
 
-Each effect is applied now and then, and ``height`` is that of the text, in pixels.
+Each is applied at random. ``height`` is always that of the text, in pixels.
 """
 
 from __future__ import annotations
@@ -9,44 +9,53 @@ import cv2
 import numpy as np
 
 
-def mottle(rng: np.random.Generator, shape: tuple[int, ...], height: float) -> np.ndarray:
-    """(H, W, 1) smooth noise of about unit deviation, with a grain from fine to coarse."""
+def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], height: float) -> np.ndarray:
+    """Return (H, W, 1) smooth noise with a standard deviation near 1, at a random scale."""
     grain = np.maximum(height * np.exp(rng.uniform(-2.5, 0.5) + rng.normal(0, 0.5, 2)), 1.5)
     knots = rng.standard_normal(np.ceil(np.divide(shape[:2], grain)).astype(int) + 1, np.float32)
     return cv2.resize(knots, shape[1::-1], interpolation=cv2.INTER_CUBIC)[:, :, None]
 
 
-def worn(rng: np.random.Generator, ink: np.ndarray) -> np.ndarray:
-    """The coverage as it is or, at times, hollow, chipped, or cut by the bridges of a stencil."""
+def add_wear(rng: np.random.Generator, ink: np.ndarray) -> np.ndarray:
+    """Return the text's opacity, at times made hollow, chipped, or cut like a stencil."""
     choice = rng.random()
     if choice < 0.04:
         grown = cv2.dilate(ink, np.ones((3, 3), np.uint8))
         return cv2.subtract(grown, cv2.erode(ink, np.ones((2, 2), np.uint8)))
     if choice < 0.09:
-        return np.asarray(ink * (mottle(rng, ink.shape, 8)[:, :, 0] < rng.uniform(0.9, 1.6)))
+        return np.asarray(ink * (smooth_noise(rng, ink.shape, 8)[:, :, 0] < rng.uniform(0.9, 1.6)))
     if choice < 0.11:
         pitch = rng.integers(5, 24)
         return np.asarray(ink * (np.arange(len(ink)) % pitch > 0)[:, None])
     return ink
 
 
-def pattern(rng: np.random.Generator, shape: tuple[int, ...], height: float) -> np.ndarray:
-    """(H, W, 1) a ground's variation, of about unit deviation: soft, or in sharp blotches."""
-    soft = mottle(rng, shape, height)
+def background_texture(
+    rng: np.random.Generator, shape: tuple[int, ...], height: float
+) -> np.ndarray:
+    """Return (H, W, 1) texture with a standard deviation near 1: soft, or in sharp blotches."""
+    soft = smooth_noise(rng, shape, height)
     return soft if rng.random() < 0.5 else np.clip(4 * soft, -1.2, 1.2)
 
 
-def fading(rng: np.random.Generator, shape: tuple[int, ...], height: float) -> np.ndarray | float:
-    """How much of the ink's colour is left, from place to place."""
+def ink_opacity(
+    rng: np.random.Generator, shape: tuple[int, ...], height: float
+) -> np.ndarray | float:
+    """Return the opacity of faded paint: usually 1, or else an (H, W, 1) map from 0.3 to 1."""
     if rng.random() < 0.7:
         return 1.0
-    return np.asarray(np.clip(0.85 + rng.uniform(0.05, 0.2) * mottle(rng, shape, height), 0.3, 1))
+    return np.asarray(
+        np.clip(0.85 + rng.uniform(0.05, 0.2) * smooth_noise(rng, shape, height), 0.3, 1)
+    )
 
 
-def lit(
+def add_lighting(
     rng: np.random.Generator, pixels: np.ndarray, coverage: np.ndarray, height: float
 ) -> np.ndarray:
-    """Float RGB pixels under uneven light, with the ink's ``coverage`` at times in relief."""
+    """Return float RGB pixels under uneven light, at times with glare or thin occlusions.
+
+    ``coverage`` is the text's opacity, from which it is sometimes embossed.
+    """
     rows, columns = pixels.shape[:2]
     y, x = np.arange(rows, dtype=np.float32)[:, None], np.arange(columns, dtype=np.float32)
     if height > 14 and rng.random() < 0.12:

@@ -1,4 +1,4 @@
-"""From any depth and transparency to the opaque 8-bit picture that looks the same."""
+"""Converting pixels of any depth and transparency to opaque 8-bit pixels."""
 
 from __future__ import annotations
 
@@ -11,15 +11,15 @@ from gpudetect.planes import CHANNELS
 from gpudetect.table import Array
 
 _OVERSHOOT = 0.2
-"""How far resampling may push a float past 0 or 1 before its scale is in doubt."""
+"""How far a float may lie outside 0 to 1, as resampling can cause, before it is refused."""
 _BACKGROUNDS = (255, 0, 128)
 
 
-def eight_bit(xp: Any, pixels: Array) -> Array:
-    """The pixels as uint8.
+def to_uint8(xp: Any, pixels: Array) -> Array:
+    """Convert pixels to uint8.
 
-    Floats run from 0 to 1. Integers have the least even number of bits, 8 or more, that holds
-    their largest value, so 12 bits stored in 16 do not come out nearly black.
+    Floats run from 0 to 1. Integers have the least even number of bits, 8 or more, that holds their
+    largest value, so 12 bits stored in 16 do not come out nearly black.
     """
     kind = pixels.dtype.kind
     if pixels.dtype == np.uint8:
@@ -44,8 +44,8 @@ def eight_bit(xp: Any, pixels: Array) -> Array:
     return (pixels >> max(bits + bits % 2 - 8, 0)).astype(xp.uint8)
 
 
-def opaque(xp: Any, pixels: Array, *, bgr: bool = False) -> Array:
-    """(H, W, C) uint8 pixels, whose last channel is alpha, laid on a background they show on."""
+def flatten_alpha(xp: Any, pixels: Array, *, bgr: bool = False) -> Array:
+    """Composite (H, W, C) uint8 pixels, with alpha last, on a contrasting background."""
     colour, alpha = pixels[..., :-1], pixels[..., -1]
     if int(alpha.min()) == int(alpha.max()):
         return colour
@@ -57,13 +57,13 @@ def opaque(xp: Any, pixels: Array, *, bgr: bool = False) -> Array:
 
 
 def _background(xp: Any, colour: Array, alpha: Array, bgr: bool) -> int:
-    """White, black or grey: the one least like the colours along the edges of transparency."""
+    """Return white, black or grey: the one least like the colours along the transparent edges."""
     left, right = alpha[:, :-1], alpha[:, 1:]
-    rim = xp.concatenate([colour[:, 1:][right > left], colour[:, :-1][left > right]])
+    edge_colours = xp.concatenate([colour[:, 1:][right > left], colour[:, :-1][left > right]])
     weights = CHANNELS["grey"].weights[:: -1 if bgr else 1]
-    grey = (rim * xp.asarray(weights, dtype=xp.float32)).sum(axis=1) / 256
+    grey = (edge_colours * xp.asarray(weights, dtype=xp.float32)).sum(axis=1) / 256
 
-    def hidden(background: int) -> int:
+    def hidden_edges(background: int) -> int:
         return int((xp.maximum(1 - xp.abs(grey - background) / 128, 0) ** 2).sum())
 
-    return min(_BACKGROUNDS, key=hidden)
+    return min(_BACKGROUNDS, key=hidden_edges)
