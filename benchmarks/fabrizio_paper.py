@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.common import parser, print_table
 from gpudetect import Detector
 from gpudetect.backend.cpu import NumpyBackend
-from gpudetect.classifiers import Linear
+from gpudetect.model.classifiers import Linear
 from gpudetect.classify import classify
 from gpudetect.evaluation import metrics
 from gpudetect.evaluation.datasets import load_dataset

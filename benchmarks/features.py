@@ -16,7 +16,7 @@ from benchmarks.common import MODELS, command, milliseconds, print_table
 from benchmarks.pictures import assortment
 from gpudetect import Detector, binarize, redact_image
 from gpudetect.io.outputs import Outputs
-from gpudetect.io.writers import Format, Result, write
+from gpudetect.writers import Format, Result, write
 
 Ready = Callable[[np.ndarray], Callable[[], object]]
 """Does what a feature needs done first, and returns the work to time."""

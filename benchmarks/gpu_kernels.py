@@ -12,7 +12,7 @@ from benchmarks.common import print_table
 from benchmarks.gpu_bench import Bench, compared, name_of
 from gpudetect import Detector
 from gpudetect.backend.cuda import CudaBackend
-from gpudetect.planes import CHANNELS, Frame, Planes
+from gpudetect.backend.planes import CHANNELS, Frame, Planes
 
 _MASKS, _FIRST_RUNS = 8 / 16, 4 / 16
 _BYTES_A_PIXEL = {

@@ -14,7 +14,7 @@ from gpudetect import Detector
 from gpudetect.backend.protocol import Backend, Primitives
 from gpudetect.classify import classify
 from gpudetect.describe import describe
-from gpudetect.planes import Frame
+from gpudetect.backend.planes import Frame
 from gpudetect.table import Table
 
 

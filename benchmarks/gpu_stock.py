@@ -17,7 +17,7 @@ from benchmarks.common import milliseconds, print_table
 from benchmarks.gpu_bench import Bench, name_of, require
 from gpudetect.backend.protocol import BRIGHT, DARK, Primitives, Toggle
 from gpudetect.model import DEFAULT_MODEL, Model
-from gpudetect.planes import Frame
+from gpudetect.backend.planes import Frame
 from gpudetect.segment import Pyramid
 from gpudetect.table import Array, Table
 

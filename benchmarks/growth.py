@@ -67,7 +67,7 @@ def _many(data: Path, scratch: Path) -> Iterator[list[object]]:
     def run(name: str, output: str | None, source: Path) -> None:
         command(scratch, name, source, *(["--output", f"{source.stem}-{output}"] * bool(output)))
 
-    def searched(source: Path) -> None:
+    def for_detection(source: Path) -> None:
         batch(source, source.with_name(f"{source.name}-python"), detector)
 
     detector = Detector(backend="numpy")

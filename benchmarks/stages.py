@@ -20,7 +20,7 @@ from gpudetect import Detector
 from gpudetect.backend.protocol import Primitives
 from gpudetect.demo import sample
 from gpudetect.io import load_rgb
-from gpudetect.planes import Frame
+from gpudetect.backend.planes import Frame
 from gpudetect.results import View, assemble
 from gpudetect.table import Table
 

@@ -9,12 +9,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import cv2
 import numpy as np
 
 from gpudetect.backend import BackendError, choose
+from gpudetect.backend.arrays import Array
+from gpudetect.backend.cuda import CudaBackend
 from gpudetect.backend.protocol import (
     BRIGHT,
     CLASS_BITS,
@@ -25,11 +27,9 @@ from gpudetect.backend.protocol import (
     Primitives,
     Toggle,
 )
-from gpudetect.describe.letters import perimeter
 from gpudetect.io import ImageLike, load_frame
-from gpudetect.segment import Pyramid
-from gpudetect.settings import Niblack, Tmms
-from gpudetect.table import Array, Table
+from gpudetect.model.settings import Niblack, Tmms
+from gpudetect.pipeline.regions import Pyramid, perimeter
 from gpudetect.threads import ordered_map
 
 _FULL_SIZE_ONLY = Tmms(smallest_side=2**31)
@@ -39,6 +39,7 @@ _WEAK_OF_STRONG = 0.75
 _LEAST_STRONG_SHARE = 0.35
 _LEAST_BRIGHT = 0.2
 _BAND_PIXELS = 2**18
+_BYTES_A_PIXEL = 6
 _CONTRAST_STEP = 1 << CONTRAST_SHIFT
 
 
@@ -74,21 +75,23 @@ def tmms(
         ops, planes, pixels = pyramid.ops, pyramid.planes, pyramid.pixels
         toggle = Toggle(window, _P, *contrast) if contrast else _fitted(pyramid, window)
         classes = ops.toggle(pixels, planes, toggle)
-        strokes = ops.label(ops.by_rows(_stroke_classes, classes), planes)
+        strokes = ops.label(_in_bands(ops, _stroke_classes, classes), planes)
+        ops.wait()
         firm = strokes.regions["strong"] >= _LEAST_STRONG_SHARE * strokes.regions["area"]
         edges = strokes.painted(firm)
         # Paper is bright along its border, and a thick stroke's middle only at specks.
-        gaps = ops.label(ops.by_rows(_gap_classes, classes, edges), planes)
-        table, (page,) = gaps.regions, planes.planes
+        gaps = ops.label(_in_bands(ops, _gap_classes, classes, edges), planes)
+        ops.wait()
+        table, (page,) = gaps.regions, planes.info
         outer = (
-            (table["x0"] * table["y0"] == 0)
-            | (table["x1"] == page.width)
-            | (table["y1"] == page.height)
+            (np.minimum(table["x0"], table["y0"]) == 0)
+            | (table["x1"] == page["width"])
+            | (table["y1"] == page["height"])
         )
         paper = gaps.painted(outer | (table["strong"] >= _LEAST_BRIGHT * perimeter(table)))
         return ~planes.view(paper, 0) & planes.view(edges, 0).any()
 
-    return _on_its_side(image, channels, ink)
+    return _where_it_is(image, channels, ink)
 
 
 def niblack(image: ImageLike, *, window: int = 25, k: float = 0.2, channels: str = "rgb") -> Array:
@@ -109,7 +112,7 @@ def niblack(image: ImageLike, *, window: int = 25, k: float = 0.2, channels: str
         sign -= (kind == DARK).view(np.int8)
         return sign
 
-    return _on_its_side(image, channels, signs)
+    return _where_it_is(image, channels, signs)
 
 
 def sauvola(image: ImageLike, *, window: int = 25, k: float = 0.2, channels: str = "rgb") -> Array:
@@ -139,7 +142,19 @@ def sauvola(image: ImageLike, *, window: int = 25, k: float = 0.2, channels: str
         deviation = np.sqrt(np.maximum(square - mean * mean, 0))
         return np.asarray(values[own] <= mean * (1 - k + k / 127.5 * deviation))
 
-    return _on_its_side(image, channels, ink)
+    return _where_it_is(image, channels, ink)
+
+
+def _in_bands(ops: Primitives, function: Callable[..., Array], *buffers: Array) -> Array:
+    """A function of each pixel of some buffers, in bands whose temporaries fit the CPU's cache."""
+    out = ops.xp.empty(len(buffers[0]), np.uint8)
+
+    def fill(bands: slice) -> None:
+        own = slice(bands.start * _BAND_PIXELS, bands.stop * _BAND_PIXELS)
+        out[own] = function(*(buffer[own] for buffer in buffers))
+
+    ops.in_blocks(fill, np.full(-(-len(out) // _BAND_PIXELS), _BAND_PIXELS * _BYTES_A_PIXEL))
+    return out
 
 
 def _stroke_classes(classes: Array) -> Array:
@@ -184,17 +199,18 @@ def _fitted(pyramid: Pyramid, window: int) -> Toggle:
     return Toggle(window, _P, int(_WEAK_OF_STRONG * strong), strong, tones)
 
 
-def _on_its_side(image: ImageLike, channels: str, work: Callable[[Pyramid], Array]) -> Array:
+def _where_it_is(image: ImageLike, channels: str, work: Callable[[Pyramid], Array]) -> Array:
     """``work`` on the grey image, on the backend where the image already is."""
-    frame, results = load_frame(image, channels), []
+    frame = load_frame(image, channels)
 
-    def job(ops: Primitives) -> dict[str, Table]:
-        results.append(work(Pyramid.build(ops, [frame], _FULL_SIZE_ONLY)))
-        return {}
+    def job(ops: Primitives) -> Array:
+        return work(Pyramid.build(ops, [frame], _FULL_SIZE_ONLY))
 
-    on_host = isinstance(frame.pixels, np.ndarray)
-    choose("numpy" if on_host else f"cuda:{frame.pixels.device.id}")[0].run(job)
-    return results[-1]
+    if isinstance(frame.pixels, np.ndarray):
+        return choose("numpy")[0].run(job)
+    # The result is the caller's to use, so it is made on the caller's stream.
+    gpu = cast("CudaBackend", choose(f"cuda:{frame.pixels.device.id}")[0])
+    return gpu.run_on(gpu.cupy.cuda.get_current_stream(gpu.device.id), job)
 
 
 def _cucim_filters() -> Any:

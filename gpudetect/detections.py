@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
-from gpudetect.ink import Ink
-
-if TYPE_CHECKING:
-    from gpudetect.io import ImageLike
+from gpudetect.io import ImageLike, load_rgb
+from gpudetect.pipeline.masks import MaskTiles
 
 Level = Literal["line", "word", "char"]
 LEVELS: tuple[Level, ...] = get_args(Level)
@@ -41,7 +39,7 @@ class Detections:
     width: int
     height: int
     level: Level = "line"
-    ink: Ink = field(default_factory=Ink.empty, repr=False)
+    mask_tiles: MaskTiles = field(default_factory=MaskTiles.empty, repr=False)
     source: str | None = None
     """From `Detector.stream`: the file, camera or URL, without any password."""
     page: int | None = None
@@ -72,9 +70,9 @@ class Detections:
         )
 
     def _repr_html_(self) -> str:
-        from gpudetect.notebook import as_html
+        from gpudetect.viz.notebook import as_html
 
-        return as_html(self)
+        return as_html(self.quads, self.scores, self.ids, self.level, (self.width, self.height))
 
     @property
     def xyxy(self) -> np.ndarray:
@@ -83,7 +81,7 @@ class Detections:
 
     def mask(self) -> np.ndarray:
         """(H, W) bool: the pixels of the characters in these detections."""
-        return self.ink.paint(self.ids, self.height, self.width)
+        return self.mask_tiles.paint(self.ids, self.height, self.width)
 
     def crops(
         self, image: ImageLike, *, margin: float = 0.1, channels: str = "rgb"
@@ -92,12 +90,22 @@ class Detections:
 
         ``margin`` is added on every side, as a share of the box's shorter side.
         """
-        from gpudetect.drawing import crops
+        from gpudetect.viz.drawing import crops
 
-        return crops(self, image, margin=margin, channels=channels)
+        return crops(self._pixels(image, channels), self.quads, margin)
 
     def draw(self, image: ImageLike, *, channels: str = "rgb") -> np.ndarray:
         """An RGB copy of ``image`` with the boxes outlined."""
-        from gpudetect.drawing import draw
+        from gpudetect.viz.drawing import draw
 
-        return draw(self, image, channels=channels)
+        return draw(self._pixels(image, channels), self.quads, self.tracks)
+
+    def _pixels(self, image: ImageLike, channels: str) -> np.ndarray:
+        pixels = load_rgb(image, channels)
+        height, width = pixels.shape[:2]
+        if (width, height) != (self.width, self.height):
+            raise ValueError(
+                f"the boxes were found in a {self.width}x{self.height} image, "
+                f"and this one is {width}x{height}"
+            )
+        return pixels

@@ -3,30 +3,41 @@
 from __future__ import annotations
 
 import os
-from collections import deque
-from collections.abc import Generator, Iterable, Iterator
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from gpudetect.backend import check_name, choose
-from gpudetect.backend.batches import run_batches
-from gpudetect.detections import Detections, Level, check_level
-from gpudetect.io import load_frame
-from gpudetect.io.arrays import array_frame
+from gpudetect.backend.batcher import Batcher
+from gpudetect.backend.planes import Crop, Frame
+from gpudetect.backend.protocol import Backend, Primitives
+from gpudetect.detections import LEVELS, Detections, Level, check_level
+from gpudetect.io import ImageLike, load_frame
+from gpudetect.io.roi import Roi, cropped
 from gpudetect.model import DEFAULT_MODEL, Model
-from gpudetect.pipeline import Pipeline
-from gpudetect.planes import Frame
-from gpudetect.results import View, assemble
-from gpudetect.trace import Trace, trace
+from gpudetect.pipeline.base import Pipeline
+from gpudetect.pipeline.choice import pipeline_for
+from gpudetect.pipeline.ordering import in_reading_order
+from gpudetect.pipeline.text import Text
+from gpudetect.pipeline.trace import Stage, trace
 
 if TYPE_CHECKING:
-    from gpudetect.backend.protocol import Backend
-    from gpudetect.io import ImageLike
     from gpudetect.video.sources import Streamable
 
-Roi = tuple[int, int, int, int]
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One image's way through the pipeline, for `gpudetect explain` and `gpudetect eval`."""
+
+    polarity: np.ndarray
+    """(H, W) uint8: the full-size segmentation, 1 on dark regions and 2 on bright ones."""
+    stages: list[Stage]
+    found: dict[Level, Detections]
 
 
 class Detector:
@@ -73,10 +84,10 @@ class Detector:
         """The backend as it was asked for. Unlike `backend`, this opens no device."""
         return self._backend if isinstance(self._backend, str) else self._backend.name
 
-    @property
-    def pipeline(self) -> Pipeline:
-        """The stages, as this detector configures them."""
-        return Pipeline(self.model, self.threshold, self.gamma, self.heights)
+    def pipeline(self, finest: Level = "char") -> Pipeline:
+        """The stages, as this detector configures them for boxes down to one level."""
+        stages = pipeline_for(self.model)
+        return stages(self.model, self.threshold, self.gamma, self.heights, finest == "char")
 
     def __call__(
         self,
@@ -94,7 +105,7 @@ class Detector:
             channels: ``rgb`` or ``bgr``: the order of an array's colours.
             roi: The part to search, (left, top, right, bottom). Boxes are in the whole image.
         """
-        return self.batch([image], level=level, channels=channels, roi=roi)[0]
+        return self.batcher(level=level, channels=channels, roi=roi).run(image)
 
     def batch(
         self,
@@ -108,17 +119,37 @@ class Detector:
 
         Arrays are read where they are, so they must not change until this returns.
         """
-        check_level(level)
         if isinstance(images, str | bytes | os.PathLike):
             raise TypeError("batch takes several images: call the detector itself for one")
-        return [found[level] for found in self._detect(images, channels, roi, level)]
+        with self.batcher(level=level, channels=channels, roi=roi) as batcher:
+            return [future.result() for future in batcher.map(images)]
+
+    def batcher(
+        self, *, level: Level = "line", channels: str = "rgb", roi: Roi | None = None
+    ) -> Batcher[Detections]:
+        """A `Batcher` to which images are submitted, each for its text or its error.
+
+        >>> with Detector().batcher(level="word") as batcher:  # doctest: +SKIP
+        ...     batcher.submit("street.jpg").result().xyxy
+        """
+        check_level(level)
+        pipeline, depth = self.pipeline(level), LEVELS.index(level)
+
+        def work(ops: Primitives, frames: Sequence[Frame]) -> list[Detections]:
+            levels = map(_levels, pipeline(ops, frames), frames)
+            return [next(islice(each, depth, None)) for each in levels]
+
+        return self._batcher(work, channels, roi)
 
     def levels(
         self, image: ImageLike, *, channels: str = "rgb", roi: Roi | None = None
     ) -> dict[Level, Detections]:
         """The lines, words and characters of one image, linked by their ``parents``."""
-        (found,) = self._detect([image], channels, roi, "char")
-        return found
+
+        def work(ops: Primitives, frames: Sequence[Frame]) -> list[dict[Level, Detections]]:
+            return list(map(_by_level, self.pipeline()(ops, frames), frames))
+
+        return self._batcher(work, channels, roi).run(image)
 
     def stream(
         self,
@@ -144,36 +175,28 @@ class Detector:
 
     def trace(self, image: ImageLike, *, channels: str = "rgb") -> Trace:
         """What each stage kept and dropped in one image."""
-        return trace(self.backend, self.pipeline, load_frame(image, channels))
 
-    def _detect(
-        self, images: Iterable[ImageLike], channels: str, roi: Roi | None, finest: Level
-    ) -> Iterator[dict[Level, Detections]]:
-        pipeline = replace(self.pipeline, characters=finest == "char")
-        views: deque[View] = deque()
+        def work(ops: Primitives, frames: Sequence[Frame]) -> list[Trace]:
+            polarity, stages, text = trace(ops, self.pipeline(), *frames)
+            return [Trace(polarity, stages, _by_level(text, *frames))]
 
-        def frames() -> Iterator[Frame]:
-            for image in images:
-                frame, view = _cut(load_frame(image, channels), roi)
-                views.append(view)
-                yield frame
+        return self._batcher(work, channels, None).run(image)
 
-        for count, tables in run_batches(self.backend, pipeline, frames()):
-            yield from assemble(tables, [views.popleft() for _ in range(count)])
+    def _batcher(
+        self, work: Callable[[Primitives, Sequence[Frame]], list[R]], channels: str, roi: Roi | None
+    ) -> Batcher[R]:
+        return Batcher(self.backend, lambda image: cropped(load_frame(image, channels), roi), work)
 
 
-def check_roi(roi: Roi | None, name: str = "roi") -> None:
-    """Raise `ValueError` if this could be a part of no image."""
-    if roi and (roi[0] >= roi[2] or roi[1] >= roi[3]):
-        raise ValueError(f"{name} must be left, top, right and bottom, not {roi}")
+def _levels(text: Text, frame: Frame) -> Iterator[Detections]:
+    """A frame's lines, then its words, then its characters, each made when it is asked for."""
+    crop = frame.crop or Crop(0, 0, *frame.pixels.shape[1::-1])
+    for level, (quads, scores, parents, tiles) in zip(
+        LEVELS, in_reading_order(text, crop), strict=False
+    ):
+        size = crop.image_width, crop.image_height
+        yield Detections(quads, scores, np.arange(len(quads)), parents, *size, level, tiles)
 
 
-def _cut(frame: Frame, roi: Roi | None) -> tuple[Frame, View]:
-    height, width = frame.pixels.shape[:2]
-    if roi is None:
-        return frame, View(width, height)
-    left, top, right, bottom = np.clip(np.rint(roi), 0, (width, height) * 2).astype(int).tolist()
-    if left >= right or top >= bottom:
-        raise ValueError(f"the region {tuple(roi)} holds no pixel of a {width}x{height} image")
-    part = array_frame(frame.pixels[top:bottom, left:right], bgr=frame.bgr)
-    return part, View(width, height, left, top)
+def _by_level(text: Text, frame: Frame) -> dict[Level, Detections]:
+    return {found.level: found for found in _levels(text, frame)}

@@ -26,10 +26,6 @@ constexpr int FIXED_BITS = 16;
 
 constexpr u32 EACH_BYTE = 0x01010101u;
 
-struct Affine {
-    i64 x0, xu, xv, y0, yu, yv;
-};
-
 DEVICE i64 thread_index() { return i64(blockIdx.x) * BLOCK + threadIdx.x; }
 
 template <class T>
@@ -37,10 +33,8 @@ DEVICE T clamp(T value, T low, T high) { return min(max(value, low), high); }
 
 DEVICE int byte_of(u32 word, int index) { return (word >> (8 * index)) & 255; }
 
-// How many of a table's rows are real.
-DEVICE int live_rows(const int* count, i64 capacity) {
-    return int(clamp<i64>(*count, 0, capacity));
-}
+// Taken in double precision, so that it rounds to the same float as the host's does.
+DEVICE float exact_log(double value) { return float(log(value)); }
 
 // The last index in [0, size) whose key is at most `value`. Keys ascend, and the first qualifies.
 template <class Key>

@@ -22,17 +22,24 @@ KERNEL mark_runs(const Plane* __restrict__ planes, i64 plane_count, const u8* __
     start_counts[site.chunk] = u8(__popc(starts));
 }
 
+// One thread a run, which starts as a tree of its own that is not `kept`.
+KERNEL plant_forest(i64 runs, int* __restrict__ parent, u8* __restrict__ kept) {
+    const i64 run = thread_index();
+    if (run >= runs) return;
+    parent[run] = int(run);
+    kept[run] = 0;
+}
+
 // One block a tile, one thread a chunk. Two runs first touch where one of them starts, so each
 // touching pair is united exactly once, however long the runs are.
 KERNEL join_runs(const Plane* __restrict__ planes, i64 plane_count, const Masks* __restrict__ masks,
-                 const int* __restrict__ first_run, i64 run_capacity, int* parent) {
+                 const int* __restrict__ first_run, int* parent) {
     const Site site = thread_site(block_tile(planes, plane_count));
     if (!site.inside || site.y == 0) return;
     const Masks here = masks[site.chunk], above = masks[site.chunk - site.stride];
     u32 contacts = joined_bits(here, above) & (here.starts | above.starts);
     for (; contacts; contacts &= contacts - 1) {
         const int bit = __ffs(contacts) - 1, run = run_at(here, first_run[site.chunk], bit);
-        if (run >= run_capacity) return;
         unite(parent, run, run_at(above, first_run[site.chunk - site.stride], bit));
     }
 }

@@ -1,39 +1,33 @@
-// Histograms of oriented gradients, from a table of integer votes.
-#include "common.cuh"
+// Histograms of oriented gradients: sampling, voting and normalisation in one pass.
+#include "patches.cuh"
 
-constexpr int MAX_BINS = 16;
+constexpr int SLICE = 3;
 
-// One thread a cell, over the cells of all patches in one sequence. Each thread has its own column
-// of shared memory, so voting needs no atomics. The block then writes its cells out contiguously.
-KERNEL hog(const u8* __restrict__ patches, const int* __restrict__ count, i64 rows, i64 height,
-           i64 width, i64 cell, const u32* __restrict__ votes, i64 bins,
-           float* __restrict__ histograms) {
-    // The extra column spreads a cell's bins over the banks.
-    __shared__ u32 sums[MAX_BINS][BLOCK + 1];
-    const int side = int(cell), pitch = int(width);
-    const int across = (pitch - 2) / side, cells = (int(height) - 2) / side * across;
-    const i64 row = thread_index() / cells;
-    for (int bin = 0; bin < bins; ++bin) sums[bin][threadIdx.x] = 0;
+// One block a patch. Nothing but its descriptor is written to global memory, contiguously.
+KERNEL hog(const Plane* __restrict__ planes, const u8* __restrict__ pixels,
+           const Patch* __restrict__ patches, i64 rows, i64 columns, i64 cell, i64 bins,
+           const u32* __restrict__ table, i64 normalise, float* __restrict__ out) {
+    __shared__ Histograms space;
+    const Grid grid = {int(rows), int(columns), int(cell), int(bins)};
+    vote_on_plane(space, planes, pixels, patches, grid, table);
 
-    if (row < live_rows(count, rows)) {
-        const int own = int(thread_index() - row * cells);
-        const int left = own % across * side + 1, top = own / across * side + 1;
-        for (int y = top; y < top + side; ++y) {
-            const u8* line = patches + (row * height + y) * pitch;
-            for (int x = left; x < left + side; ++x) {
-                const int gx = line[x + 1] - line[x - 1], gy = line[x + pitch] - line[x - pitch];
-                const u32 vote = votes[(gy + 255) * 511 + gx + 255];
-                const int bin = vote & 15, next = bin + 1 < bins ? bin + 1 : 0;
-                sums[bin][threadIdx.x] += vote >> 4 & 0x3fff;
-                sums[next][threadIdx.x] += vote >> 18;
-            }
-        }
+    const float unit = grid.unit(), energy = energy_of(float(space.total) * unit, grid.size());
+    const float gain = 1.0f / sqrtf(energy);
+    out += blockIdx.x * (grid.size() + normalise);
+    for (int item = threadIdx.x; item < grid.size(); item += BLOCK) {
+        const float value = float(space.votes[item]) * unit;
+        out[item] = normalise ? sqrtf(value) * gain : value;
     }
-    __syncthreads();
+    if (normalise && threadIdx.x == 0) out[grid.size()] = exact_log(energy);
+}
 
-    const i64 first = i64(blockIdx.x) * BLOCK;
-    const int values = int(min(i64(BLOCK), rows * cells - first) * bins);
-    for (int i = threadIdx.x; i < values; i += BLOCK) {
-        histograms[first * bins + i] = float(sums[i % int(bins)][i / int(bins)]);
+// One block a normalised HOG, one thread a value of its slices at a time.
+KERNEL cut_slices(const float* __restrict__ hogs, i64 rows, i64 columns, float* __restrict__ out) {
+    const int tall = int(rows) * BINS, size = (int(columns) - SLICE + 1) * SLICE * tall;
+    hogs += blockIdx.x * (tall * columns + 1);
+    for (int item = threadIdx.x; item < size; item += BLOCK) {
+        const int stack = item / tall, column = stack / SLICE + stack % SLICE;
+        const int row = item % tall / BINS;
+        out[i64(blockIdx.x) * size + item] = hogs[(row * columns + column) * BINS + item % BINS];
     }
 }

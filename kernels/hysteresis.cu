@@ -8,11 +8,11 @@
 // that a large region's stores do not queue up at one address.
 KERNEL keep_strong(const Plane* __restrict__ planes, i64 plane_count,
                    const Masks* __restrict__ masks, const int* __restrict__ first_run,
-                   i64 run_capacity, int* parent, volatile u8* kept) {
+                   int* parent, volatile u8* kept) {
     const Site site = thread_site(block_tile(planes, plane_count));
     if (!site.inside) return;
     const Masks here = masks[site.chunk];
-    for_each_piece(here, first_run[site.chunk], run_capacity, [&](int run, u32 piece) {
+    for_each_piece(here, first_run[site.chunk], [&](int run, u32 piece) {
         if (!(piece & here.strong)) return;
         const int root = find_root(parent, run);
         if (!kept[root]) kept[root] = 1;
@@ -20,26 +20,23 @@ KERNEL keep_strong(const Plane* __restrict__ planes, i64 plane_count,
 }
 
 // One block a tile, one thread a chunk, for the runs that start in it. Gives each run its region,
-// and has each root write what follows from the region's first pixel.
+// and has each root start its region's record from the first pixel.
 KERNEL number_regions(const Plane* __restrict__ planes, i64 plane_count,
                       const Masks* __restrict__ masks, const int* __restrict__ first_run,
-                      i64 run_capacity, int* parent, const u8* __restrict__ kept,
+                      int* parent, const u8* __restrict__ kept,
                       const int* __restrict__ numbers, int* __restrict__ owner,
-                      i64* __restrict__ regions, i64 capacity) {
+                      Region* __restrict__ regions) {
     const Tile tile = block_tile(planes, plane_count);
     const Site site = thread_site(tile);
     if (!site.inside) return;
     const Masks here = masks[site.chunk];
-    for_each_piece(here, first_run[site.chunk], run_capacity, [&](int run, u32 piece) {
+    for_each_piece(here, first_run[site.chunk], [&](int run, u32 piece) {
         if (!(piece & here.starts)) return;
         const int root = find_root(parent, run);
-        const int region = kept[root] && numbers[root] < capacity ? numbers[root] : NO_REGION;
+        const int region = kept[root] ? numbers[root] : NO_REGION;
         owner[run] = region;
         if (run != root || region == NO_REGION) return;
-        const RegionRow<i64> row = {regions + region, capacity};
-        row[Column::plane] = tile.plane;
-        row[Column::polarity] = piece & here.dark ? DARK : BRIGHT;
-        row[Column::first_x] = row[Column::x0] = site.x + __ffs(piece) - 1;
-        row[Column::y0] = site.y;
+        const int polarity = piece & here.dark ? DARK : BRIGHT;
+        regions[region] = Region{tile.plane, polarity, site.x + __ffs(piece) - 1, site.y};
     });
 }

@@ -47,20 +47,20 @@ DEVICE void add_to_slot(Sums* slot, const Sums& sums) {
 }
 
 // Moves the sums' origin from the tile's corner (x, y) to the plane's.
-DEVICE void add_to_table(const RegionRow<i64>& row, const Sums& sums, i64 x, i64 y) {
-    atomicMin(&row[Column::x0], x + sums.x0);
-    atomicMax(&row[Column::x1], x + sums.x1);
-    atomicMax(&row[Column::y1], y + sums.y1);
-    atomic_add(&row[Column::area], sums.area);
-    atomic_add(&row[Column::sum_x], sums.x + x * sums.area);
-    atomic_add(&row[Column::sum_y], sums.y + y * sums.area);
-    atomic_add(&row[Column::sum_xx], sums.xx + 2 * x * sums.x + x * x * sums.area);
-    atomic_add(&row[Column::sum_xy], sums.xy + x * sums.y + y * sums.x + x * y * sums.area);
-    atomic_add(&row[Column::sum_yy], sums.yy + 2 * y * sums.y + y * y * sums.area);
-    atomic_add(&row[Column::runs], sums.runs);
-    atomic_add(&row[Column::joins], sums.joins);
-    atomic_add(&row[Column::strong], sums.strong);
-    atomic_add(&row[Column::contrast], sums.contrast);
+DEVICE void add_to_table(Region* region, const Sums& sums, i64 x, i64 y) {
+    atomicMin(&region->x0, int(x) + sums.x0);
+    atomicMax(&region->x1, int(x) + sums.x1);
+    atomicMax(&region->y1, int(y) + sums.y1);
+    atomicAdd(&region->area, sums.area);
+    atomicAdd(&region->runs, sums.runs);
+    atomicAdd(&region->joins, sums.joins);
+    atomicAdd(&region->strong, sums.strong);
+    atomic_add(&region->contrast, sums.contrast);
+    atomic_add(&region->sum_x, sums.x + x * sums.area);
+    atomic_add(&region->sum_y, sums.y + y * sums.area);
+    atomic_add(&region->sum_xx, sums.xx + 2 * x * sums.x + x * x * sums.area);
+    atomic_add(&region->sum_xy, sums.xy + x * sums.y + y * sums.x + x * y * sums.area);
+    atomic_add(&region->sum_yy, sums.yy + 2 * y * sums.y + y * y * sums.area);
 }
 
 // The region's slot in a hash table, claimed if need be, or -1 where the table is too crowded.
@@ -79,8 +79,8 @@ DEVICE int claim_slot(int* tenants, int region) {
 // slot goes straight to the table. All sums are integers, so their order does not matter.
 KERNEL measure_regions(const Plane* __restrict__ planes, i64 plane_count,
                        const Masks* __restrict__ masks, const int* __restrict__ first_run,
-                       i64 run_capacity, const int* __restrict__ owner,
-                       const u8* __restrict__ classes, i64* regions, i64 capacity) {
+                       const int* __restrict__ owner,
+                       const u8* __restrict__ classes, Region* regions) {
     __shared__ int tenants[SLOTS];
     __shared__ Sums slots[SLOTS];
     const Tile tile = block_tile(planes, plane_count);
@@ -93,19 +93,19 @@ KERNEL measure_regions(const Plane* __restrict__ planes, i64 plane_count,
         const Masks here = masks[site.chunk];
         const u32 joined = site.y ? joined_bits(here, masks[site.chunk - site.stride]) : 0;
         const uint4 bytes = load_chunk(classes, site.chunk);
-        for_each_piece(here, first_run[site.chunk], run_capacity, [&](int run, u32 piece) {
+        for_each_piece(here, first_run[site.chunk], [&](int run, u32 piece) {
             const int region = owner[run];
             if (region == NO_REGION) return;
             const int x = site.x - tile.x, y = site.y - tile.y;
             const Sums sums = piece_sums(piece, x, y, here, joined, bytes);
             const int slot = claim_slot(tenants, region);
             if (slot >= 0) add_to_slot(slots + slot, sums);
-            else add_to_table({regions + region, capacity}, sums, tile.x, tile.y);
+            else add_to_table(regions + region, sums, tile.x, tile.y);
         });
     }
     __syncthreads();
 
     const int tenant = tenants[threadIdx.x];
     if (tenant == NO_REGION) return;
-    add_to_table({regions + tenant, capacity}, slots[threadIdx.x], tile.x, tile.y);
+    add_to_table(regions + tenant, slots[threadIdx.x], tile.x, tile.y);
 }

@@ -25,7 +25,7 @@ DEVICE u32 beside(const u8* classes, const Tile& tile, const Site& site, u32 fla
 // on left alone, so the background does not queue up at one address.
 KERNEL survey_flat(const Plane* __restrict__ planes, i64 plane_count,
                    const Masks* __restrict__ masks, const int* __restrict__ first_run,
-                   i64 run_capacity, int* parent, const u8* __restrict__ classes, i64 max_area,
+                   int* parent, const u8* __restrict__ classes, i64 max_area,
                    Survey* surveys) {
     const Tile tile = block_tile(planes, plane_count);
     const Site site = thread_site(tile);
@@ -34,7 +34,7 @@ KERNEL survey_flat(const Plane* __restrict__ planes, i64 plane_count,
     if (!here.dark) return;
     const u32 by_dark = beside(classes, tile, site, DARK);
     const u32 by_bright = beside(classes, tile, site, BRIGHT);
-    for_each_piece(here, first_run[site.chunk], run_capacity, [&](int run, u32 piece) {
+    for_each_piece(here, first_run[site.chunk], [&](int run, u32 piece) {
         Survey* survey = surveys + find_root(parent, run);
         if (peek(&survey->bounds) == MIDDLE) return;
         const u32 area = __popc(piece);
@@ -46,12 +46,12 @@ KERNEL survey_flat(const Plane* __restrict__ planes, i64 plane_count,
 
 // One block a tile, one thread a chunk, which it writes only if something in it changes.
 KERNEL fill_flat(const Plane* __restrict__ planes, i64 plane_count, const Masks* __restrict__ masks,
-                 const int* __restrict__ first_run, i64 run_capacity, int* parent,
+                 const int* __restrict__ first_run, int* parent,
                  const Survey* __restrict__ surveys, u8* classes) {
     const Site site = thread_site(block_tile(planes, plane_count));
     if (!site.inside) return;
     u32 to_dark = 0, to_bright = 0;
-    for_each_piece(masks[site.chunk], first_run[site.chunk], run_capacity, [&](int run, u32 piece) {
+    for_each_piece(masks[site.chunk], first_run[site.chunk], [&](int run, u32 piece) {
         const u32 bounds = surveys[find_root(parent, run)].bounds;
         if (bounds == DARK) to_dark |= piece;
         if (bounds == BRIGHT) to_bright |= piece;

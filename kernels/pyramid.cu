@@ -75,7 +75,7 @@ KERNEL build_pyramid(const Source* __restrict__ sources, i64 source_count,
     const auto first_tile = [=](int index) { return sources[index].first_tile; };
     const Source source = sources[last_at_most(int(source_count), blockIdx.x, first_tile)];
     const Tile tile = tile_of_plane(planes, int(source.plane), int(blockIdx.x - source.first_tile));
-    const int level = int(planes[tile.plane].level);
+    const int level = planes[tile.plane].scale > 1;
 
     for (int item = threadIdx.x; item < TILE_HEIGHT * TILE_WORDS; item += BLOCK) {
         const int row = item / TILE_WORDS, column = item % TILE_WORDS;

@@ -1,6 +1,6 @@
 // Horizontal runs, kept as bit masks. Runs are numbered in raster order over the whole batch, and
 // `first_run[chunk]` counts those that start before a chunk, so a population count leads from a
-// pixel to its run. Runs numbered `run_capacity` and up did not fit, and count as absent.
+// pixel to its run.
 #pragma once
 #include "tiles.cuh"
 
@@ -21,10 +21,10 @@ DEVICE u32 joined_bits(const Masks& masks, const Masks& above) {
 
 // Calls visit(run, bits) for the part of each run that lies in a chunk.
 template <class Visit>
-DEVICE void for_each_piece(const Masks& masks, int first_run, i64 run_capacity, Visit visit) {
+DEVICE void for_each_piece(const Masks& masks, int first_run, Visit visit) {
     u32 left = masks.dark | masks.bright;
     int run = first_run - int(left & ~u32(masks.starts) & 1);
-    for (; left && run < run_capacity; ++run) {
+    for (; left; ++run) {
         const u32 lowest = left & (0 - left);
         const u32 stops = (masks.starts | ~left) & ~(2 * lowest - 1);
         const u32 piece = (stops & (0 - stops)) - lowest;

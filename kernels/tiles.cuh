@@ -12,9 +12,9 @@ constexpr int CHUNK = 16;
 constexpr int TILE_CHUNKS = TILE_WIDTH / CHUNK;
 static_assert(TILE_CHUNKS * TILE_HEIGHT == BLOCK, "a tile has a chunk for each thread");
 
-// gpudetect.planes.Plane, followed by the number of the plane's first tile.
+// PLANE of gpudetect/backend/planes.py, followed by the number of the plane's first tile.
 struct Plane {
-    i64 offset, pitch, width, height, frame, level, channel, last, first_tile;
+    i64 offset, pitch, width, height, frame, channel, scale, first, last, first_tile;
 };
 
 struct Tile {

@@ -3,14 +3,11 @@
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from gpudetect.backend.cpu import NumpyBackend
-from gpudetect.model import Model
-from gpudetect.pipeline import Pipeline
-from gpudetect.planes import Frame
-from gpudetect.segment import locate
-from gpudetect.settings import Filters, Rules, Settings, Tmms
-
-CPU = NumpyBackend()
+from gpudetect.backend.cpu import CPU
+from gpudetect.backend.planes import Frame
+from gpudetect.backend.protocol import DARK
+from gpudetect.model.settings import Tmms
+from gpudetect.pipeline.segment import segment
 
 
 def lettered(*texts, size=(640, 240), ink=(20, 20, 20), paper=(235, 235, 235), em=40):
@@ -26,14 +23,10 @@ def lettered(*texts, size=(640, 240), ink=(20, 20, 20), paper=(235, 235, 235), e
 
 
 def regions_of(mask, **tmms):
-    """The dark regions of a mask drawn black on white, at full size only."""
+    """The `Regions` of a mask drawn black on white, at full size only, and the dark ones' ids."""
     settings = Tmms(**{"smallest_side": 10_000, "window": 31} | tmms)
-    model = Model(Settings(settings, Filters((1, 999), (1, 999), 1), (), Rules()), {})
-    found = Pipeline(model).segment(CPU, [Frame(np.where(mask, 0, 255).astype(np.uint8))])
-    table = locate(found.pyramid, found.table)
-    dark = table["polarity"] == 1
-    columns = {name: column[dark] for name, column in table.columns.items()}
-    return found.of(type(table)(columns, np.array([dark.sum()], np.int32)))
+    regions = segment(CPU, [Frame(np.where(mask, 0, 255).astype(np.uint8))], settings)
+    return regions, np.flatnonzero(regions.table["polarity"] == DARK)
 
 
 def bars(*boxes, size=(120, 400)):

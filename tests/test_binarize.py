@@ -8,9 +8,9 @@ from scipy import ndimage
 from skimage import data, filters
 
 from gpudetect import BackendError, binarize
-from gpudetect.planes import Frame
+from gpudetect.backend.planes import Frame
 from gpudetect.segment import Pyramid
-from gpudetect.settings import Niblack
+from gpudetect.model.settings import Niblack
 from gpudetect.table import Table
 from tests.emulator.standin import StandIn
 from tests.pictures import bars, lettered

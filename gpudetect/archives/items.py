@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from gpudetect.io.writers.records import jsonl
-from gpudetect.io.writers.results import Failure, Outcome, Result
+from gpudetect.writers.records import jsonl
+from gpudetect.writers.results import Failure, Outcome, Result
 
 MAX_BYTES = 2**31
 """The largest remote file or archive member that is read, since each is held in memory whole."""

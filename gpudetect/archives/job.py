@@ -2,34 +2,18 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import Any
 
 from gpudetect.archives.locations import source_name
 from gpudetect.io.errors import OutputError
 
-if TYPE_CHECKING:
-    from gpudetect.model import Model
-
 FORMAT_VERSION = 1
 _ADVICE = "use another output folder"
-
-
-def fingerprint(model: Model) -> str:
-    """A digest of the settings and weights, whatever file they came from."""
-    digest = hashlib.sha256(json.dumps(asdict(model.settings), sort_keys=True).encode())
-    for name, part in sorted(model.classifiers.items()):
-        for field in fields(part):
-            weights = np.asarray(getattr(part, field.name), "<f4")
-            digest.update(f"{name}/{field.name}{weights.shape}".encode() + weights.tobytes())
-    return digest.hexdigest()[:16]
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ import numpy as np
 from gpudetect.archives.backlog import Backlog
 from gpudetect.archives.cluster import connect, local_cluster
 from gpudetect.archives.extras import require
-from gpudetect.archives.job import Job, fingerprint
+from gpudetect.archives.job import Job
 from gpudetect.archives.locations import canonical_location, is_url, source_name
 from gpudetect.archives.members import Stream
 from gpudetect.archives.shards import ShardFormat
@@ -24,7 +24,8 @@ from gpudetect.archives.sources import SourceLister, is_image_or_archive, is_rel
 from gpudetect.archives.storage import Storage, describe_error
 from gpudetect.archives.store import open_store
 from gpudetect.detections import Level, check_level
-from gpudetect.detector import Detector, Roi, check_roi
+from gpudetect.detector import Detector
+from gpudetect.io.roi import Roi, check_roi
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -158,7 +159,7 @@ def _new_job(
     given: list[str], locations: list[str], detector: Detector, options: dict[str, Any]
 ) -> Job:
     settings = {
-        "model": fingerprint(detector.model),
+        "model": detector.model.fingerprint(),
         "threshold": detector.threshold,
         "gamma": detector.gamma,
         "heights": detector.heights,

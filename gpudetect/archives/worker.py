@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -22,14 +21,16 @@ from gpudetect.archives.members import ArchiveReader, Page
 from gpudetect.archives.search import Search
 from gpudetect.archives.storage import Storage, describe_error
 from gpudetect.backend import BackendError
+from gpudetect.backend.threads import alone
 from gpudetect.io.limit import pillow_limit
 
 if TYPE_CHECKING:
-    from gpudetect.detections import Detections, Level
-    from gpudetect.detector import Detector, Roi
+    from gpudetect.detections import Level
+    from gpudetect.detector import Detector
+    from gpudetect.io.roi import Roi
 
 
-class Searched(NamedTuple):
+class TaskResult(NamedTuple):
     """The result of a detection task: each input's records, and how long the task took."""
 
     inputs: list[Done]
@@ -86,14 +87,14 @@ class DetectorPlugin(WorkerPlugin):
         """List one page of an archive: see `ArchiveReader.list_members`."""
         return self._archives.list_members(archive)
 
-    def search(self, items: Sequence[Item]) -> Searched:
+    def search(self, items: Sequence[Item]) -> TaskResult:
         """The records of these inputs."""
         if not self._proven:
             self._check_health()
-        start, on_gpu = time.perf_counter(), self._detector.backend.name == "cuda"
-        detect = partial(self._detect, roi=self._roi)
-        inputs = Search(self._fetch, detect, on_gpu, self._check_health)(items)
-        return Searched(inputs, time.perf_counter() - start)
+        start = time.perf_counter()
+        with alone(), self._detector.batcher(level=self._level, roi=self._roi) as batcher:
+            inputs = Search(self._fetch, batcher, self._check_health)(items)
+        return TaskResult(inputs, time.perf_counter() - start)
 
     def _fetch(self, item: Item) -> bytes | Path:
         if item.data is not None:
@@ -102,15 +103,10 @@ class DetectorPlugin(WorkerPlugin):
             self._storage.fetch(item.path) if item.kind == Kind.FILE else self._archives.read(item)
         )
 
-    def _detect(self, images: list[np.ndarray], roi: Roi | None = None) -> list[Detections]:
-        from gpudetect.backend.cpu.threads import alone
-
-        with alone():
-            return self._detector.batch(images, level=self._level, roi=roi)
-
     def _check_health(self) -> None:
         try:
-            self._detect([np.zeros((32, 32, 3), np.uint8)])
+            with alone():
+                self._detector(np.zeros((32, 32, 3), np.uint8))
         except Exception:
             if self._proven:
                 # A CUDA fault spoils its process for good, and every later image would be blamed.

@@ -1,18 +1,23 @@
 """The primitives that each backend provides. Everything above them is written once.
 
-Integer results are the same bit for bit on every backend. No primitive waits for the device: a
-table that one returns has a fixed capacity, a device-side count, and zeros in its padding.
+A backend does what touches pixels, and runs the networks on the descriptors that it makes. Each
+row of a result depends on that row's input alone, and is the same on every backend: integers bit
+for bit, and floats too, as all sums are taken in one order.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from gpudetect.planes import Frame, Planes
-from gpudetect.table import Array, Table
+from gpudetect.backend.arrays import Array, Features, Network, Rows
+from gpudetect.backend.hog import Grid
+from gpudetect.backend.limits import BatchLimit
+from gpudetect.backend.planes import Frame, Planes
+
+R = TypeVar("R")
 
 FLAT, DARK, BRIGHT, MIDDLE = range(4)
 """The classes of a pixel, in the low two bits of its byte in a class map."""
@@ -27,20 +32,37 @@ MAX_NIBLACK_WINDOW = 2047
 
 FIXED_BITS = 16
 """Sampling coordinates are integers, in units of ``2**-FIXED_BITS`` pixel."""
-STRAIGHT_STEP, DIAGONAL_STEP = 70, 99
-"""The integer lengths of an outline's steps, whose ratio is nearly the square root of two."""
+MASK_TILE = 16
+"""The side of the squares in which a region's mask comes to the host."""
+SHAPE_FEATURES = 16
 
-REGION_COLUMNS = (
-    "plane", "polarity", "first_x", "x0", "y0", "x1", "y1", "area",
-    "sum_x", "sum_y", "sum_xx", "sum_xy", "sum_yy", "runs", "joins", "strong", "contrast",
-)  # fmt: skip
-"""What `Primitives.label` measures, all as int64, in the pixels of the region's plane.
+REGION = np.dtype(
+    [(name, np.int32) for name in ("plane", "polarity", "x0", "y0", "x1", "y1")]
+    + [(name, np.int32) for name in ("area", "runs", "joins", "strong")]
+    + [(name, np.int64) for name in ("contrast", "sum_x", "sum_y", "sum_xx", "sum_xy", "sum_yy")],
+    align=True,
+)
+"""What `Primitives.label` measures of a region, in the pixels of its plane.
 
-``polarity`` is DARK or BRIGHT. The first pixel in raster order is (``first_x``, ``y0``), and
-``x1`` and ``y1`` are exclusive. The ``sum_`` columns are raw moments of pixel indices. ``runs``
-counts horizontal runs and ``joins`` vertically adjacent pairs of pixels, which give the
-perimeter. ``strong`` counts STRONG pixels, and ``contrast`` sums ``byte >> CONTRAST_SHIFT``.
+``polarity`` is DARK or BRIGHT, and ``x1`` and ``y1`` are exclusive. ``runs`` counts horizontal runs
+and ``joins`` vertically adjacent pairs of pixels, which give the perimeter. ``strong`` counts
+STRONG pixels, and ``contrast`` sums ``byte >> CONTRAST_SHIFT``. The ``sum_`` fields are raw moments
+of pixel indices.
 """
+
+PATCH = np.dtype(
+    [(name, np.int64) for name in ("source", "invert", "x0", "xu", "xv", "y0", "yu", "yv")],
+    align=True,
+)
+"""Where a patch is sampled: in the plane, or on the mask of the region, numbered ``source``.
+
+Column ``u`` of row ``v`` is taken at ``x = x0 + xu u + xv v``, and y alike. These are fixed-point
+numbers, with pixel centres at whole numbers. Where ``invert`` is 1, grey levels are negated.
+"""
+
+
+class BackendError(RuntimeError):
+    """The backend that was asked for does not exist or cannot run here."""
 
 
 class Toggle(NamedTuple):
@@ -60,69 +82,86 @@ class Segmentation(Protocol):
     """The labelled regions of a batch. How their pixels are kept is the backend's business."""
 
     @property
-    def regions(self) -> Table:
-        """`REGION_COLUMNS`, ordered by plane and then by first pixel in raster order."""
+    def regions(self) -> np.ndarray:
+        """`REGION` records for the host, ordered by plane and then by first pixel in raster order.
 
-    def labels(self) -> Array:
-        """int32, laid out as the planes: a pixel's row in `regions` plus one, else 0."""
-
-    def painted(self, values: Array) -> Array:
-        """Laid out as the planes: the value of a pixel's row in `regions`, else 0."""
-
-    def sample(self, region: Array, affine: Array, points: np.ndarray, count: Array) -> Array:
-        """(N, K) uint8: 1 where a point falls on a pixel of the row's region, else 0.
-
-        ``region`` is (N,) int64 rows of `regions`, and ``affine`` (N, 6) int64 as in
-        `Primitives.sample`. ``points`` is a long-lived (K, 2) int64 host array of fixed-point
-        (u, v). A point's pixel is ``x = (x0 + ((xu u + xv v) >> 16) + 32768) >> 16``, y alike.
+        A region's number, or id, is its place here.
         """
 
-    def outlines(self, region: Array, points: int, count: Array) -> tuple[Array, Array]:
-        """Outer contours, as (N, points, 2) float32 (x, y) and (N,) int64 lengths.
+    def shapes(self, regions: Rows) -> Features:
+        """The regions' `SHAPE_FEATURES` scalars, which follow from their `REGION` records.
 
-        The contour joins the centres of border pixels by 8-neighbour steps, clockwise on the
-        screen from the first pixel, until it would repeat its first step. Point ``k`` is
-        ``k * length // points`` along it, interpolated within its step, and relative to the
-        region's (``x0``, ``y0``). A lone pixel has length 0.
+        With w and h the box's width and height, they are the logarithms of w, h, area / (w h),
+        area / perimeter, horizontal runs / h, vertical runs / w and contrast / area; the share of
+        strong pixels; the second moments xx / w², yy / h² and |xy| / (w h); the centroid's
+        distances from the box's centre over w and over h; and 1 or 0 for a reduced level, for a
+        colour channel and for DARK.
+        """
+
+    def painted(self, values: np.ndarray) -> Array:
+        """Laid out as the planes: for each pixel, its region's value, or 0 if it is in none."""
+
+    def sample(self, patches: np.ndarray, points: np.ndarray) -> Array:
+        """(N, K) uint8: 1 where a point falls on a pixel of the `PATCH`'s region, else 0.
+
+        ``points`` is a long-lived (K, 2) int64 array of fixed-point (u, v). A point's pixel is
+        ``x = (x0 + ((xu u + xv v) >> 16) + 32768) >> 16``, and y alike.
+        """
+
+    def hog(self, patches: np.ndarray, grid: Grid) -> Array:
+        """(N, grid.size): the square roots of the histograms of each `PATCH` of a region's mask."""
+
+    def tiles(self, corners: np.ndarray) -> np.ndarray:
+        """(T, 16) uint16 for the host: squares of regions' masks, a bit a pixel, leftmost lowest.
+
+        ``corners`` is (T, 3) int64: a region, and the x and y of the square's first pixel.
         """
 
 
 class Primitives(Protocol):
     """The operations of one run over one batch.
 
-    Pixel buffers are flat uint8 arrays laid out by a `Planes`; what lies between a row's width
-    and its pitch is undefined. A ``name`` identifies a table from run to run, so that a backend
-    can remember the capacity that it needs. Array arguments need not be contiguous.
+    A backend may only queue them. A result "for the host" is a NumPy array that must not be read
+    until `wait` has returned. Any other is an `Array`, which stays on the backend. Arguments typed
+    as NumPy's are on the host, and all are contiguous.
+
+    Pixel buffers are flat uint8 arrays laid out by a `Planes`; what lies between a row's width and
+    its pitch is undefined.
     """
 
     @property
     def xp(self) -> Any:
-        """The array namespace: NumPy or CuPy."""
+        """The namespace of the backend's arrays: NumPy or CuPy."""
 
     def constant(self, array: np.ndarray) -> Array:
-        """A long-lived host array that never changes, such as weights. It is uploaded once."""
+        """A long-lived array that never changes, on the backend. It is uploaded once."""
 
     def upload(self, array: np.ndarray) -> Array:
-        """A small host array that belongs to this batch."""
+        """An array that belongs to this batch, on the backend."""
 
-    def synchronize(self) -> None:
-        """Wait for all work so far. Only timing needs this."""
+    def download(self, array: Array) -> np.ndarray:
+        """An array of any strides, contiguous and for the host."""
 
-    def by_rows(self, function: Callable[..., Array], *arrays: Array) -> Array:
-        """``function(*arrays)``, where each row of the result depends on that row of each alone.
+    def wait(self) -> None:
+        """Wait until every result for the host so far can be read."""
 
-        The CPU works on blocks of rows that fit its caches, on all its cores.
+    def in_blocks(self, function: Callable[[slice], R], sizes: np.ndarray) -> list[R]:
+        """Call ``function`` on consecutive blocks of items, which need ``sizes`` bytes each.
+
+        That bounds the memory in use. The CPU's blocks fit its caches, and run on all its cores.
         """
 
-    def in_parts(self, function: Callable[[Table], Table], table: Table, rows: int) -> Table:
-        """``function(table)``, where that keeps some rows, and judges each by itself.
+    def where_selected(
+        self, select: Callable[[], np.ndarray], compute: Callable[[Rows], list[np.ndarray]]
+    ) -> tuple[np.ndarray, list[np.ndarray]]:
+        """The rows that ``select`` returns, and the results of ``compute`` for them, ready to read.
 
-        Each of the CPU's cores takes at most ``rows`` at a time, which bounds the memory that their
-        features need.
+        ``select`` may read earlier results for the host. So the CPU selects first and computes no
+        more than is needed, while a GPU computes every row first, which spares it a wait.
         """
 
     def pyramid(self, frames: Sequence[Frame], planes: Planes) -> Array:
-        """The pixel buffer of the frames, as `Channel` and `Plane` define it."""
+        """The pixel buffer of the frames, as `Channel` and `PLANE` define it."""
 
     def toggle(self, pixels: Array, planes: Planes, toggle: Toggle) -> Array:
         """The class map, from the minimum and maximum over each window's part in the plane.
@@ -154,76 +193,78 @@ class Primitives(Protocol):
         """The 4-connected DARK and BRIGHT regions that hold a STRONG pixel (hysteresis)."""
 
     def sample(
-        self,
-        pixels: Array,
-        planes: Planes,
-        plane: Array,
-        affine: Array,
-        invert: Array,
-        shape: tuple[int, int],
-        count: Array,
+        self, pixels: Array, planes: Planes, patches: np.ndarray, shape: tuple[int, int]
     ) -> Array:
-        """(N, *shape) uint8 patches by bilinear sampling, with the plane's edge repeated.
+        """(N, *shape) uint8: each `PATCH` by bilinear sampling, with the plane's edge repeated.
 
-        ``plane`` is (N,) int64. A row of ``affine``, (N, 6) int64, is fixed-point ``(x0, xu, xv,
-        y0, yu, yv)``: column u of row v is taken at ``x = x0 + xu u + xv v``, y alike, with pixel
-        centres at whole numbers. Positions are clamped to the plane and cut to 8 fractional
-        bits, and the value is rounded half up. Where ``invert``, (N,) bool, it is 255 minus that.
+        Positions are cut to 8 fractional bits, and values are rounded half up.
         """
 
-    def hog(self, patches: Array, cell: int, votes: np.ndarray, bins: int, count: Array) -> Array:
-        """(N, (H - 2) / cell, (W - 2) / cell, bins) float32 histograms of (N, H, W) patches.
-
-        Each inner pixel has central differences gx (right minus left) and gy (below minus
-        above). ``votes``, a long-lived (511, 511) uint32 host array indexed by ``[gy + 255, gx +
-        255]``, packs a bin (bits 0 to 3), the vote for it (4 to 17) and the vote for the next
-        bin round the circle (18 to 31). A cell's votes are summed as integers.
-        """
-
-    def repeat(self, counts: Array, count: Array, name: str) -> Table:
-        """Each row's index ``counts[row]`` times, in order; with booleans, compaction.
-
-        ``counts`` is (N,) bool or int64, and its padding may hold anything. The int64 columns
-        are ``row`` and ``step``, which runs from 0 to ``counts[row] - 1``.
-        """
-
-    def neighbours(self, boxes: Array, group: Array, count: Array, name: str) -> Table:
-        """The pairs of rows of one group whose boxes overlap, as int64 columns ``a`` < ``b``.
-
-        ``boxes`` is (N, 4) int64 (x0, y0, x1, y1), of any sizes but not empty, with exclusive
-        ends, within +-2**30. ``group`` is (N,) int64, 0 to 2**24. The order of the pairs is the
-        backend's own, and the same on every run.
-        """
-
-    def components(self, pairs: Table, linked: Array, size: int) -> Array:
-        """(size,) int64: the smallest node connected to each, over the pairs where ``linked``."""
-
-    def reduce(
-        self,
-        how: Literal["sum", "min", "max"],
-        values: Array,
-        group: Array,
-        count: Array,
-        size: int,
+    def hog(
+        self, pixels: Array, planes: Planes, patches: np.ndarray, grid: Grid, *, normalise: bool
     ) -> Array:
-        """(size, K) int64 reductions of (N, K) int64 values by (N,) int64 group.
+        """(N, grid.size) float32: each `PATCH`'s mean gradient by row, column and direction.
 
-        Rows whose group is outside ``range(size)`` are skipped. An empty group gives 0,
-        ``2**62`` or ``-2**62``.
+        The patch is `sample`d, and its central differences vote as `hog.votes` says. With
+        ``normalise``, and ``e`` the mean of all its values plus `hog.NOISE`, a value ``h`` becomes
+        ``sqrt(h / e)``, and a last column holds ``log(e)``.
         """
+
+    def slices(self, hog: Array, grid: Grid) -> Array:
+        """(N * P, D): every run of `hog.SLICE` columns of each normalised HOG, column by column."""
+
+    def strip_columns(self, pixels: Array, planes: Planes, tiles: np.ndarray) -> Array:
+        """(4 N, `hog.COLUMN_FEATURES`): the columns of each `PATCH`, a `hog.STRIP_TILE`."""
+
+    def windows(self, columns: Array, centres: np.ndarray, half: int) -> tuple[Array, Array]:
+        """The descriptors of windows on `strip_columns`: each centre, and ``half`` on either side.
+
+        A descriptor has the columns' histograms, normalised together as in `hog`, and then shades:
+        those of its pixel columns, and the darkest and the mean of each pixel row's profile over
+        all but its outermost columns. A shade is a grey level scaled to the window's own range.
+        Returns (N, `hog.window_features`), and apart from it each pixel column's darkest shade.
+        """
+
+    def predict(self, network: Network, inputs: list[Features]) -> np.ndarray:
+        """(N, outputs) float32 for the host: a network's outputs for inputs laid side by side."""
+
+    def pool(self, encoder: Network, x: Array, first: np.ndarray, count: int) -> Array:
+        """(N, 2 F): the mean and then the maximum of a network's F outputs over runs of rows.
+
+        Run ``i`` is the ``count`` rows of ``x`` from ``first[i]``. Runs may overlap.
+        """
+
+    def product(self, x: Array, layer: Network) -> Array:
+        """``x @ weights + bias`` for one layer of any width. A GPU's rounding is cuBLAS's."""
 
 
 class Backend(Protocol):
-    """Where a batch runs. One instance serves any number of threads."""
+    """Where batches run. One instance serves any number of threads."""
 
-    name: str
+    @property
+    def name(self) -> str:
+        """``numpy`` or ``cuda``."""
+
+    @property
+    def limit(self) -> BatchLimit:
+        """How large a batch may be."""
+
+    @property
+    def concurrency(self) -> int:
+        """How many batches are worth running at once."""
 
     def describe(self) -> str:
         """The device, in words."""
 
-    def run(self, job: Callable[[Primitives], dict[str, Table]]) -> dict[str, Table]:
-        """Call ``job`` and return its tables on the host, without padding.
+    def accept(self, frame: Frame) -> Frame:
+        """Take over a frame, on the thread that made it, so that any thread may then run it."""
 
-        This is the one place that waits for the device. If a table turned out too small, it is
-        grown and the job called again.
+    def run(self, job: Callable[[Primitives], R]) -> R:
+        """Call ``job``, and return its result when all its work is done.
+
+        Raises:
+            MemoryError: The job needs more memory than is free. A smaller one may fit.
         """
+
+    def report_failure(self, error: Exception) -> None:
+        """Take note that a lone frame could not be run. ``auto`` may then change its `name`."""

@@ -9,7 +9,7 @@ from typer import Option
 
 from gpudetect.cli import options
 from gpudetect.cli.console import say
-from gpudetect.io.writers import Result, write
+from gpudetect.writers import Result, write
 
 
 def demo(

@@ -20,9 +20,10 @@ from gpudetect.cli.meter import ProgressMeter, progress_meter
 from gpudetect.cli.saving import Saver
 from gpudetect.detections import Level
 from gpudetect.io.names import frame_stem, output_stems, page_stem
-from gpudetect.io.writers import Failure, Format, Outcome, Result, write
+from gpudetect.io.roi import check_roi
 from gpudetect.video.pictures import Ended
 from gpudetect.video.sources import resolve
+from gpudetect.writers import Failure, Format, Outcome, Result, write
 
 if TYPE_CHECKING:
     from gpudetect.video.stream import Stream
@@ -71,7 +72,6 @@ def detect(
     ] = inf,
 ) -> None:
     """Find the text in images, videos and live streams, and print or save its boxes."""
-    from gpudetect.detector import check_roi
     from gpudetect.video.stream import Stream
 
     check_roi(roi, "--roi")

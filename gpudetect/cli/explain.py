@@ -22,11 +22,12 @@ def explain(
     heights: options.Heights = None,
 ) -> None:
     """Draw the candidates that each stage of the detector kept and dropped in one image."""
-    from gpudetect.explain import explain as draw_stages
+    from gpudetect.viz.explain import explain as draw_stages
 
     detector = options.open_detector(model, backend, threshold, gamma, heights)
     pixels = load_frame(image).pixels
-    options.protected_outputs([image], model).save_picture(
-        output, draw_stages(detector.trace(pixels), pixels)
-    )
+    trace = detector.trace(pixels)
+    lines, words = trace.found["line"].quads, trace.found["word"].quads
+    sheet = draw_stages(pixels, trace.polarity, trace.stages, lines, words)
+    options.protected_outputs([image], model).save_picture(output, sheet)
     say(f"wrote {output}")

@@ -87,7 +87,7 @@ def train(
     if fresh and (model or keep):
         raise ValueError("--fresh starts from no model: leave out --model and --keep")
     if use_all and fresh == "scene":
-        raise ValueError("a fresh scene is calibrated on photographs set aside: leave out --all")
+        raise ValueError("a fresh scene is calibrated on held-out photographs: leave out --all")
     kinds = (datasets, (True, False)), (partial, (False, False)), (loose, (False, True))
     named = [(path, kind) for paths, kind in kinds for path in paths or ()]
     if not named:
@@ -98,7 +98,7 @@ def train(
         raise ValueError("--architecture, --kernel and --hit-rate go with --fresh zini")
     start = Design(**choices) if fresh == "zini" else fresh or Model.load(model or DEFAULT_MODEL)
     sources = [driver.Source(load_dataset(path), *kind) for path, kind in named]
-    training, held_out = (sources, []) if use_all else driver.set_aside(sources, seed)
+    training, held_out = (sources, []) if use_all else driver.hold_out(sources, seed)
     inputs = [sample.image for source in sources for sample in source.samples]
     # The file is opened first, so that a bad destination is found before the work and not after.
     with options.protected_outputs(inputs, model).open(output) as file, step_progress() as progress:

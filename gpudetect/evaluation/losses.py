@@ -11,7 +11,7 @@ from gpudetect.evaluation.areas import areas, covered_fractions, fraction, inter
 from gpudetect.evaluation.datasets import Sample
 
 if TYPE_CHECKING:
-    from gpudetect.trace import Stage
+    from gpudetect.pipeline.trace import Stage
 
 _MIN_HEIGHT = 1 / 3
 

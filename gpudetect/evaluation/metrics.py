@@ -133,10 +133,8 @@ def _deteval(true: np.ndarray, detected: np.ndarray) -> Tally:
     inclusive = np.array([0, 0, 1, 1])
     a, b = (bounds(true) + inclusive)[:, None], (bounds(detected) + inclusive)[None]
     common = _upright_overlap(a, b)
-    recall, precision = (
-        fraction(common, _upright_overlap(a, a)),
-        fraction(common, _upright_overlap(b, b)),
-    )
+    recall = fraction(common, _upright_overlap(a, a))
+    precision = fraction(common, _upright_overlap(b, b))
     true_touches, detected_touches = (common > 0).sum(axis=1), (common > 0).sum(axis=0)
 
     single = (recall >= _AREA_RECALL) & (precision >= _AREA_PRECISION)

@@ -8,9 +8,9 @@ from itertools import cycle
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from gpudetect.drawing import GREEN, GREY, RED, line_width, outline
 from gpudetect.evaluation.metrics import Pair, Score, coverage_tally
 from gpudetect.io import load_rgb
+from gpudetect.viz.drawing import GREEN, GREY, RED, line_width, outline
 
 _OVERSAMPLING = 2
 _CANVAS = 2000, 1400

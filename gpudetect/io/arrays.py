@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from gpudetect.backend.arrays import Array
+from gpudetect.backend.planes import Frame
 from gpudetect.io.conversion import flatten_alpha, to_uint8
 from gpudetect.io.errors import ImageError
-from gpudetect.planes import Frame
-from gpudetect.table import Array
 
 _DLPACK_CUDA = (2, 13)
 """DLPack's device types for device memory and managed memory."""

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from gpudetect.backend.arrays import Array
+from gpudetect.backend.planes import CHANNELS
 from gpudetect.io.errors import ImageError
-from gpudetect.planes import CHANNELS
-from gpudetect.table import Array
 
 _OVERSHOOT = 0.2
 """How far a float may lie outside 0 to 1, as resampling can cause, before it is refused."""

@@ -9,10 +9,10 @@ from typing import Any, BinaryIO
 import numpy as np
 from PIL import ExifTags, Image
 
+from gpudetect.backend.planes import Frame
 from gpudetect.io.arrays import frame_from_pixels
 from gpudetect.io.formats import open_image
 from gpudetect.io.limit import check_size, load_within_limit
-from gpudetect.planes import Frame
 
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,

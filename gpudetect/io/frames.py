@@ -13,12 +13,12 @@ from typing import Any, BinaryIO, NamedTuple, Protocol, TypeAlias
 import numpy as np
 from PIL import ExifTags, Image, ImageSequence
 
+from gpudetect.backend.planes import Frame
 from gpudetect.io.arrays import array_frame
 from gpudetect.io.decode import decode_page, pillow_frame, upright_size
 from gpudetect.io.errors import ImageError
 from gpudetect.io.formats import open_image
 from gpudetect.io.limit import check_size, translate_pillow_limit
-from gpudetect.planes import Frame
 
 log = logging.getLogger("gpudetect")
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpudetect import geometry
-from gpudetect.geometry import HEIGHT
+from gpudetect.pipeline import geometry
+from gpudetect.pipeline.geometry import HEIGHT
 
 END_PADDING = 3.0
 """The ends get this many times the padding, since a missed character lies beyond an end."""
@@ -26,7 +26,7 @@ class Mask(NamedTuple):
 def padded_corners(rect: np.ndarray, padding: float) -> np.ndarray:
     """Return the (N, 4, 2) corners of (N, 6) rectangles, padded by ``padding`` text heights."""
     margin = padding * rect[:, HEIGHT] + _MIN_PIXELS
-    return geometry.corners(np, geometry.grown(np, rect, END_PADDING * margin, margin))
+    return geometry.corners(geometry.grown(geometry.columns_of(rect), END_PADDING * margin, margin))
 
 
 def masks_from_rects(rect: np.ndarray, padding: float) -> list[Mask]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from gpudetect.geometry import HEIGHT
+from gpudetect.pipeline.geometry import HEIGHT
 from gpudetect.redaction.masks import Mask, padded_corners
 from gpudetect.video.tracking import displacement, quads_to_rects
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from gpudetect.geometry import HEIGHT
+from gpudetect.pipeline.geometry import HEIGHT
 from gpudetect.training.truth import IGNORE, Truth
 
 _MAX_SIDE = 1024

@@ -9,20 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpudetect.classifiers import Perceptron
 from gpudetect.detector import Detector
 from gpudetect.evaluation.datasets import Sample
 from gpudetect.model import DEFAULT_MODEL, Model
-from gpudetect.settings import Learned
+from gpudetect.model.classifiers import MLP
+from gpudetect.model.settings import SceneSettings
 from gpudetect.training import fabrizio, fit, scene, zini
 from gpudetect.training.corpus import Picture, Progress, find_fonts, variations
 from gpudetect.training.labels import shares
 from gpudetect.training.truth import IGNORE, LOOSE, Truth, kind_of_boxes, rects_of
 
-_SET_ASIDE = 5
+_HELD_OUT = 5
 """One photograph in this many is not learnt from."""
 _RUNS = 20
-_VIEWS_OF_UNSEEN = 14
+_VARIATIONS_OF_UNSEEN = 14
 
 
 class Source(NamedTuple):
@@ -35,10 +35,10 @@ class Source(NamedTuple):
     """Whether its boxes are roomy, as a whole plate's is."""
 
 
-def set_aside(sources: Sequence[Source], seed: int) -> tuple[list[Source], list[Source]]:
+def hold_out(sources: Sequence[Source], seed: int) -> tuple[list[Source], list[Source]]:
     """Each set's photographs to learn from, and those to score on.
 
-    Neighbours in a set often show one scene, so they are set aside in runs.
+    Neighbours in a set often show one scene, so they are held out in runs.
     """
     rng = np.random.default_rng(seed)
     learnt: list[Source] = []
@@ -46,8 +46,8 @@ def set_aside(sources: Sequence[Source], seed: int) -> tuple[list[Source], list[
     for source in sources:
         count, runs = len(source.samples), min(len(source.samples), _RUNS)
         run = np.arange(count) * runs // max(count, 1)
-        aside = rng.permutation(runs)[run] % _SET_ASIDE == _SET_ASIDE - 1
-        for part, wanted in ((learnt, ~aside), (unseen, aside)):
+        held = rng.permutation(runs)[run] % _HELD_OUT == _HELD_OUT - 1
+        for part, wanted in ((learnt, ~held), (unseen, held)):
             part.append(
                 source._replace(samples=[source.samples[i] for i in np.flatnonzero(wanted)])
             )
@@ -83,7 +83,7 @@ def train(
         return fabrizio.train(
             [s for each in learnt if each.complete for s in each.samples], seed, progress
         )
-    if isinstance(start, Model) and not isinstance(start.settings.group, Learned):
+    if isinstance(start, Model) and not isinstance(start.settings, SceneSettings):
         raise ValueError("a model that groups by rules cannot be tuned: fit it afresh")
     if fonts:
         find_fonts(fonts)
@@ -98,14 +98,14 @@ def train(
     recipe.letters()
     recipe.links()
     recipe.columns()
-    recipe.bearing()
+    recipe.orientation()
     recipe.spaces()
     if not tuned:
-        recipe.validation(corpus(unseen, None, _VIEWS_OF_UNSEEN, fonts, seed, progress))
+        recipe.validation(corpus(unseen, None, _VARIATIONS_OF_UNSEEN, fonts, seed, progress))
     recipe.parts()
     classifiers = dict(recipe.model.classifiers)
     for name, before in tuned.classifiers.items() if tuned and keep else ():
-        if isinstance(before, Perceptron) and isinstance(after := classifiers[name], Perceptron):
+        if isinstance(before, MLP) and isinstance(after := classifiers[name], MLP):
             classifiers[name] = fit.blended(before, after, keep)
     return replace(recipe.model, classifiers=classifiers)
 

@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from gpudetect.backend.cpu import NumpyBackend
-from gpudetect.classifiers import Classifier
-from gpudetect.describe import describe
-from gpudetect.describe.regions import Regions
 from gpudetect.evaluation.datasets import Sample
-from gpudetect.io import load_frame
 from gpudetect.model import Model
-from gpudetect.pipeline import Pipeline
-from gpudetect.relations import keep
-from gpudetect.settings import Filters, Layer, Rules, Settings, Tmms
+from gpudetect.model.classifiers import Classifier
+from gpudetect.model.settings import Filters, Layer, PaperSettings, RuleGrouping, Tmms
+from gpudetect.pipeline.classify import decide_on_host
+from gpudetect.pipeline.papers.descriptors import describe
+from gpudetect.pipeline.papers.lines import describe_lines
+from gpudetect.pipeline.papers.pipeline import PaperPipeline
+from gpudetect.pipeline.papers.rules import mean_by
+from gpudetect.pipeline.papers.shapes import Shapes
+from gpudetect.pipeline.regions import Regions
 from gpudetect.training import fit
 from gpudetect.training.corpus import Progress
+from gpudetect.training.examples import filtered
 from gpudetect.training.labels import BACKGROUND, TEXT, UNKNOWN, label_lines, label_regions
 from gpudetect.training.truth import rects_of
-from gpudetect.validate import describe_lines
 
 LETTERS = Layer(
     "classification",
@@ -29,20 +30,19 @@ LETTERS = Layer(
     threshold=-0.9,
     late_fusion=True,
 )
-SETTINGS = Settings(
+SETTINGS = PaperSettings(
     Tmms(window=9, p=(4, 5), weak=16, strong=32, merge_area=400),
     Filters(
         width=(2, 160), height=(10, 128), min_area=16, dilation=1, max_crowd=200, isolation=1.0
     ),
     (LETTERS,),
-    Rules(gap_per_height=0.19, margin=0.03),
+    RuleGrouping(gap_per_height=0.19, margin=0.03),
     validation={"hog": {"bins": 10}, "letters": {}, "confidence": {}},
     threshold=0.45,
 )
 SAMPLES_A_CLASS = 7000
 _FUSION_SAMPLES_A_CLASS = 2000
 _FOLDS = 4
-_CPU = NumpyBackend()
 
 
 def train(samples: Sequence[Sample], seed: int, progress: Progress) -> Model:
@@ -52,14 +52,14 @@ def train(samples: Sequence[Sample], seed: int, progress: Progress) -> Model:
     rng = np.random.default_rng(seed)
     shuffled = [samples[index] for index in rng.permutation(len(samples))]
     cut = len(samples) // _FOLDS
-    progress("fitting the letters' SVMs", 0, 1)
+    progress("learning which regions are letters", 0, 1)
     first = letter_set(shuffled[cut:], SAMPLES_A_CLASS, rng)
     second = letter_set(shuffled[:cut], _FUSION_SAMPLES_A_CLASS, rng)
     model = Model(SETTINGS, fit_letters(first, second))
-    progress("fitting the letters' SVMs", 1, 1)
-    progress("fitting validation", 0, 1)
+    progress("learning which regions are letters", 1, 1)
+    progress("learning which whole lines are text", 0, 1)
     model = with_validation(model, samples, rng)
-    progress("fitting validation", 1, 1)
+    progress("learning which whole lines are text", 1, 1)
     return model
 
 
@@ -71,7 +71,7 @@ def with_validation(model: Model, samples: Sequence[Sample], rng: np.random.Gene
     unseen = np.zeros(len(y), np.float32)
     for held in range(_FOLDS):
         rest = fold != held
-        unseen[~rest] = fit.exact_svm(x[rest], y[rest], c=1)(_CPU, x[~rest])
+        unseen[~rest] = decide_on_host(fit.exact_svm(x[rest], y[rest], c=1), x[~rest])
     validation = fit.calibrated(fit.exact_svm(x, y, c=1), unseen, y)
     return replace(model, classifiers=model.classifiers | {"validation": validation})
 
@@ -83,12 +83,13 @@ LetterSet = tuple[dict[str, np.ndarray], np.ndarray]
 def letter_set(samples: Sequence[Sample], each: int, rng: np.random.Generator) -> LetterSet:
     """Up to ``each`` letters and as many other regions, from those that pass the filters."""
     described, labels = [], []
-    for regions, label in _labelled(samples):
+    for sample in samples:
+        regions, ids = filtered(Model(SETTINGS, {}), sample.image)
+        label = _labels(regions, ids, sample)
         # Every letter, and a bounded share of the far more numerous other regions.
         quota = 4 * each / len(samples) / max((label == BACKGROUND).sum(), 1)
         chosen = (label == TEXT) | (label == BACKGROUND) & (rng.random(len(label)) < quota)
-        chosen_regions = regions.of(keep(_CPU, regions.table, chosen, "chosen"))
-        described.append(describe(chosen_regions, LETTERS.descriptors))
+        described.append(describe(Shapes(regions, ids[chosen]), LETTERS.descriptors))
         labels.append(label[chosen])
     y = np.concatenate(labels)
     classes = [np.flatnonzero(y == kind) for kind in (TEXT, BACKGROUND)]
@@ -105,28 +106,23 @@ def fit_letters(first: LetterSet, second: LetterSet) -> dict[str, Classifier]:
     for name, x in first[0].items():
         svm = fit.exact_svm(x, first[1], c=4, standardise=name != "polar")
         classifiers[f"{LETTERS.name}.{name}"] = svm
-        scores.append(svm(_CPU, second[0][name]))
+        scores.append(decide_on_host(svm, second[0][name]))
     fusion = fit.exact_svm(np.column_stack(scores), second[1], c=1, gamma=0.3)
     return classifiers | {LETTERS.name: fusion}
 
 
-def _labelled(samples: Sequence[Sample]) -> Iterator[tuple[Regions, np.ndarray]]:
-    pipeline = Pipeline(Model(SETTINGS, {}))
-    for sample in samples:
-        regions = pipeline.filter(pipeline.segment(_CPU, [load_frame(sample.image)]))
-        table, words = regions.table, rects_of(sample.quads)
-        yield regions, label_regions(table["rect"], table["polarity"], words, sample.ignore)
+def _labels(regions: Regions, ids: np.ndarray, sample: Sample) -> np.ndarray:
+    cutouts = regions.cutouts(ids)
+    return label_regions(
+        cutouts["rect"], cutouts["polarity"], rects_of(sample.quads), sample.ignore
+    )
 
 
 def _lines(model: Model, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
     """The descriptors and labels of one photograph's candidate lines."""
-    pipeline = Pipeline(model)
-    regions = pipeline.filter(pipeline.segment(_CPU, [load_frame(sample.image)]))
-    regions = pipeline.classify(regions, LETTERS)
-    text = pipeline.group(regions)
-    words, letters = rects_of(sample.quads), text.regions
-    of_letters = label_regions(letters["rect"], letters["polarity"], words, sample.ignore)
-    true_share = np.bincount(letters["line"], of_letters == TEXT) / np.bincount(letters["line"])
-    label = label_lines(text.lines["rect"], true_share, words[sample.ignore])
+    pipeline, (regions, ids) = PaperPipeline(model), filtered(model, sample.image)
+    text = pipeline.group(regions, *pipeline.cascade(regions, ids))
+    true_share = mean_by(_labels(regions, text.ids, sample) == TEXT, text.line, len(text.lines))
+    label = label_lines(text.lines["rect"], true_share, rects_of(sample.quads)[sample.ignore])
     known = label != UNKNOWN
     return describe_lines(regions, text, model.settings.validation)[known], label[known]

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.svm import SVC, LinearSVC
 
-from gpudetect.classifiers import Linear, Perceptron, Rbf
+from gpudetect.model.classifiers import MLP, Linear, Rbf
 
 
 def halved(x: np.ndarray) -> np.ndarray:
@@ -58,7 +58,7 @@ def linear_svm(x: np.ndarray, y: np.ndarray) -> Linear:
 
 
 class Schedule(NamedTuple):
-    """How a perceptron is fitted."""
+    """How an MLP is fitted."""
 
     epochs: int
     rate: float
@@ -66,15 +66,15 @@ class Schedule(NamedTuple):
     penalty: float = 0.02
 
 
-def perceptron(
-    x: np.ndarray, y: np.ndarray, start: Perceptron | tuple[int, int], schedule: Schedule, seed: int
-) -> Perceptron:
+def mlp(
+    x: np.ndarray, y: np.ndarray, start: MLP | tuple[int, int], schedule: Schedule, seed: int
+) -> MLP:
     """A classifier if ``y`` is bool, else a regressor, from earlier weights or of a given width.
 
     Each epoch is a call of its own, so scikit-learn warns that none of them converges.
     """
     x = x.astype(np.float32)
-    if isinstance(start, Perceptron):
+    if isinstance(start, MLP):
         mean, scale, hidden = start.mean, start.scale, (start.first.shape[1], start.second.shape[1])
     else:
         some = x[:: max(len(x) // 50_000, 1)]
@@ -90,7 +90,7 @@ def perceptron(
         warm_start=True,
         random_state=np.random.RandomState(seed),
     )
-    if isinstance(start, Perceptron):
+    if isinstance(start, MLP):
         network.fit(x, y)  # makes the attributes that the next two lines replace
         layers = start.first, start.second, start.third
         network.coefs_ = [layer[:-1].copy() for layer in layers]
@@ -102,24 +102,24 @@ def perceptron(
         for weights in network.coefs_:
             weights[np.abs(weights) < 1e-7] = 0
     fitted = zip(network.coefs_, network.intercepts_, strict=True)
-    return Perceptron(mean, scale, *(halved(np.vstack(layer)) for layer in fitted))
+    return MLP(mean, scale, *(halved(np.vstack(layer)) for layer in fitted))
 
 
-def blended(start: Perceptron, tuned: Perceptron, share: float) -> Perceptron:
+def blended(start: MLP, tuned: MLP, share: float) -> MLP:
     """The tuned network moved back toward its start by this share of the way."""
     pairs = ((getattr(start, n), getattr(tuned, n)) for n in ("first", "second", "third"))
     layers = (halved(share * before + (1 - share) * after) for before, after in pairs)
-    return Perceptron(tuned.mean, tuned.scale, *layers)
+    return MLP(tuned.mean, tuned.scale, *layers)
 
 
 def calibrated(svm: Rbf, decision: np.ndarray, y: np.ndarray) -> Rbf:
-    """The SVM rescaled to give log odds (Platt), from its decisions on samples it has not seen."""
+    """The SVM rescaled to give logits (Platt), from its decisions on samples it has not seen."""
     platt = logistic(decision[:, None], y)
     slope = platt.weights[0]
     return replace(svm, weights=svm.weights * slope, bias=svm.bias * slope + platt.bias)
 
 
 def logistic(x: np.ndarray, y: np.ndarray) -> Linear:
-    """Log odds by logistic regression."""
+    """Logits by logistic regression."""
     fitted = LogisticRegression(max_iter=1000).fit(x, y)
     return Linear(fitted.coef_[0].astype(np.float32), fitted.intercept_.astype(np.float32))

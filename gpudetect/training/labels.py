@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import numpy as np
 
-from gpudetect import geometry
 from gpudetect.backend.protocol import BRIGHT, DARK
-from gpudetect.geometry import HEIGHT, LENGTH
+from gpudetect.pipeline import geometry
+from gpudetect.pipeline.geometry import HEIGHT, LENGTH, columns_of
 
 TEXT, BACKGROUND, UNKNOWN = 1, 0, -1
 
 
 def shares(rect: np.ndarray, frames: np.ndarray) -> np.ndarray:
     """(N, M): the share of each rectangle inside each frame."""
-    rows, columns = np.indices((len(rect), len(frames))).reshape(2, -1)
-    share = geometry.share_inside(np, rect[rows], frames[columns])
-    return np.asarray(share).reshape(len(rect), len(frames))
+    return geometry.share_inside(columns_of(rect[:, None]), columns_of(frames))
 
 
 def label_regions(

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from sklearn.metrics.pairwise import rbf_kernel
 
-from gpudetect.classifiers import Linear, Rbf
+from gpudetect.model.classifiers import Linear, Rbf
 from gpudetect.training.fit import halved
 
 Kernel = Literal["gaussian", "linear"]

@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpudetect import geometry
-from gpudetect.describe.regions import Regions
-from gpudetect.geometry import COS, HEIGHT, LENGTH, SIN
-from gpudetect.group.strips import COLUMNS_A_HEIGHT
-from gpudetect.group.views import view_of
-from gpudetect.group.words import SIGHT, SLOPE_GAIN
+from gpudetect.backend.hog import COLUMNS_A_HEIGHT
+from gpudetect.pipeline import geometry
+from gpudetect.pipeline.geometry import COS, HEIGHT, LENGTH, SIN, columns_of
+from gpudetect.pipeline.regions import Regions, centroid, half_extent
+from gpudetect.pipeline.scene.chains import VIEWS, view_of
+from gpudetect.pipeline.scene.words import SIGHT, SLOPE_GAIN
 from gpudetect.training.labels import BACKGROUND, TEXT, UNKNOWN, shares
 from gpudetect.training.truth import IGNORE, LOOSE, WORD, Truth, all_offsets, rects_of
 
 
-class Judged(NamedTuple):
+class Labelled(NamedTuple):
     """Labels, and for text the true box that it is in."""
 
     label: np.ndarray
@@ -24,24 +24,27 @@ class Judged(NamedTuple):
 
 
 class Columns(NamedTuple):
-    """The targets of the three models that read a strip."""
+    """The targets of the networks ``text``, ``gaps`` and ``edges``."""
 
-    text: Judged
+    text: Labelled
     gap: np.ndarray
     edges: np.ndarray
 
 
-def regions_in(regions: Regions, truth: Truth) -> Judged:
+def regions_in(regions: Regions, ids: np.ndarray, truth: Truth) -> Labelled:
     """Text is a region that fits in a box, fills a fair part of its height, and has its polarity.
 
     Small parts and doubtful fits are unknown. Counters, of the other polarity, are background.
     """
-    table, boxes, (x, y) = regions.table, truth.rects, regions.centroid
-    centres = (np.column_stack([x, y]) + 0.5) * table["scale"][:, None]
+    table, boxes = regions.table.take(ids), truth.rects
+    planes = regions.plane_info.take(table["plane"])
+    centres = (np.column_stack(centroid(table)) + 0.5) * planes["scale"][:, None]
     height, half_length = boxes[:, HEIGHT], boxes[:, LENGTH] / 2
     u, v = np.abs(all_offsets(centres, boxes))
     cos, sin = boxes[:, COS, None], boxes[:, SIN, None]
-    along, across = regions.reach(cos, sin).T, regions.reach(-sin, cos).T
+    along, across = (
+        (half_extent(table, *way) * planes["scale"]).T for way in ((cos, sin), (-sin, cos))
+    )
     inside = (u < half_length + 0.1 * height) & (v < 0.6 * height) & (across < height)
     fits = inside & (v + across < 0.7 * height) & (u + along < half_length + 0.6 * height)
     fits &= across > np.where(truth.kind == LOOSE, 0.19, 0.16) * height
@@ -49,17 +52,17 @@ def regions_in(regions: Regions, truth: Truth) -> Judged:
     fits &= (truth.kind != LOOSE) | (along < 0.45 * height)
 
     # Each channel has its own polarity: that with the more area among the regions that fit.
-    view = view_of(regions, table)
-    votes = np.zeros((2 * len(regions.pyramid.planes.channels), len(boxes)))
+    view = view_of(planes["channel"], table["polarity"])
+    votes = np.zeros((VIEWS, len(boxes)))
     np.add.at(votes, view, fits * along * across * across)
     own, other = votes[view], votes[view ^ 1]
     text = fits & (own > 1.3 * other) & (truth.kind != IGNORE)
     counter = (2.5 * own < other) & (truth.kind < LOOSE)
-    return _judged(text, inside & ~counter, v / height, truth)
+    return _labelled(text, inside & ~counter, v / height, truth)
 
 
 def pairs_in(
-    regions: Judged, pose: np.ndarray, a: np.ndarray, b: np.ndarray, truth: Truth
+    regions: Labelled, pose: np.ndarray, a: np.ndarray, b: np.ndarray, truth: Truth
 ) -> np.ndarray:
     """TEXT for pairs on one true line; BACKGROUND where one is on a line that the other is off."""
     label = np.full(len(a), UNKNOWN)
@@ -68,7 +71,10 @@ def pairs_in(
     on_line = (regions.label == TEXT) & (truth.kind[regions.box] < LOOSE)
     for one, other in ((a, b), (b, a)):
         box = truth.rects[regions.box[one]]
-        in_step = np.abs(geometry.offsets(pose[other], box)[1]) < 0.4 * box[:, HEIGHT]
+        in_step = (
+            np.abs(geometry.offsets(columns_of(pose[other]), columns_of(box))[1])
+            < 0.4 * box[:, HEIGHT]
+        )
         label[on_line[one] & (regions.label[other] != UNKNOWN) & ~in_step] = BACKGROUND
     line = truth.line[regions.box]
     label[on_line[a] & on_line[b] & (line[a] == line[b])] = TEXT
@@ -80,7 +86,7 @@ def columns_in(squares: np.ndarray, on_chain: np.ndarray, truth: Truth) -> Colum
     boxes, size = truth.rects, squares[:, HEIGHT, None]
     if len(boxes) == 0:
         nothing = np.zeros((len(squares), 0), bool)
-        text = _judged(nothing, nothing, nothing, truth)
+        text = _labelled(nothing, nothing, nothing, truth)
         return Columns(text, np.zeros(len(squares), bool), np.zeros((len(squares), 5)))
     height, half_length = boxes[:, HEIGHT], boxes[:, LENGTH] / 2
     u, v = all_offsets(squares, boxes)
@@ -94,7 +100,7 @@ def columns_in(squares: np.ndarray, on_chain: np.ndarray, truth: Truth) -> Colum
     margin = np.where(truth.kind > WORD, 0.2, 0.03) * height
     near = (spans | (np.abs(u) < half_length + margin)) & (off < 0.55)
     doubtful = near & ~(hopeless & (truth.kind < LOOSE))
-    text = _judged(spans & fits & (truth.kind != IGNORE), doubtful, off, truth)
+    text = _labelled(spans & fits & (truth.kind != IGNORE), doubtful, off, truth)
 
     rows, box = np.arange(len(squares)), text.box
     u, v, size, half = u[rows, box], v[rows, box], size[:, 0], half_length[box]
@@ -132,13 +138,15 @@ def characters_of(parts: np.ndarray, truth: Truth) -> np.ndarray:
     return np.asarray(inside.argmax(axis=1) - 1)
 
 
-def _judged(text: np.ndarray, doubtful: np.ndarray, distance: np.ndarray, truth: Truth) -> Judged:
+def _labelled(
+    text: np.ndarray, doubtful: np.ndarray, distance: np.ndarray, truth: Truth
+) -> Labelled:
     """Labels from (N, boxes) matrices. Where not all text has a box, nothing is background."""
     rest = np.where(doubtful.any(axis=1) | (not truth.complete), UNKNOWN, BACKGROUND)
     nearest = (
         np.where(text, distance, np.inf).argmin(axis=1) if text.size else np.zeros(len(text), int)
     )
-    return Judged(np.where(text.any(axis=1), TEXT, rest), nearest)
+    return Labelled(np.where(text.any(axis=1), TEXT, rest), nearest)
 
 
 def _half_gaps(boxes: np.ndarray, line: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from gpudetect import geometry
-from gpudetect.geometry import COS, HEIGHT, LENGTH, SIN
+from gpudetect.pipeline import geometry
+from gpudetect.pipeline.geometry import COS, HEIGHT, LENGTH, SIN, Rect, columns_of
 
 if TYPE_CHECKING:
     from gpudetect.evaluation.datasets import Sample
@@ -91,12 +91,14 @@ def rects_of(quads: np.ndarray) -> np.ndarray:
     length = np.maximum(np.hypot(*along.T), 1e-3)
     cos, sin = along.T / length
     height = np.maximum(np.abs(side[:, 1] * cos - side[:, 0] * sin), 1e-3)
-    return np.asarray(geometry.rectangles(np, *quads.mean(axis=1).T, length, height, cos, sin))
+    x, y = quads.mean(axis=1).T
+    return geometry.rows_of(Rect(x, y, length, height, cos, sin))
 
 
 def all_offsets(rect: np.ndarray, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(N, M) `geometry.offsets` of every rectangle in every frame."""
-    return geometry.offsets(rect[:, :, None], frames.T[None])
+    """(N, M) `geometry.offsets` of every rectangle, or (x, y) point, in every frame."""
+    points = Rect(rect[:, :1], rect[:, 1:2], 0, 0, 1, 0)
+    return geometry.offsets(points, columns_of(frames))
 
 
 def _lines(rect: np.ndarray, joinable: np.ndarray) -> np.ndarray:

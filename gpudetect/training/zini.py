@@ -9,14 +9,20 @@ from typing import Literal, NamedTuple
 import cv2
 import numpy as np
 
-from gpudetect.classifiers import Classifier
-from gpudetect.describe import ZINI, describe
-from gpudetect.describe.regions import Regions
-from gpudetect.geometry import COS, LENGTH
 from gpudetect.io import ImageLike, load_frame
 from gpudetect.model import Model
-from gpudetect.relations import keep
-from gpudetect.settings import Filters, Layer, Niblack, Rules, Settings
+from gpudetect.model.classifiers import Classifier
+from gpudetect.model.settings import (
+    ZINI_FEATURES,
+    Filters,
+    Layer,
+    Niblack,
+    PaperSettings,
+    RuleGrouping,
+)
+from gpudetect.pipeline.geometry import COS, LENGTH
+from gpudetect.pipeline.papers.descriptors import describe
+from gpudetect.pipeline.papers.shapes import Shapes
 from gpudetect.training import examples, selection, targets
 from gpudetect.training.corpus import Examples, Picture, Progress, gather
 from gpudetect.training.labels import BACKGROUND, TEXT, UNKNOWN
@@ -26,11 +32,11 @@ from gpudetect.training.truth import Truth
 
 Architecture = Literal["single", "cascade", "pairs", "combined"]
 
-SETTINGS = Settings(
+SETTINGS = PaperSettings(
     Niblack(window=41, k=(3, 10), strong=24),
     Filters(width=(2, 90), height=(10, 90), min_area=20),
     (),
-    Rules(0.5, 0.4, 1.5, min_letters=3, margin=0.15, columns=True),
+    RuleGrouping(0.5, 0.4, 1.5, min_letters=3, margin=0.15, columns=True),
     threshold=0.0,
 )
 _ZOOMS = 1.0, 0.8, 1.25
@@ -60,7 +66,7 @@ def training_set(
     pictures: Sequence[Picture], seed: int, progress: Progress
 ) -> tuple[Features, np.ndarray]:
     """The features and labels of a shuffled sample of the regions, characters first."""
-    found = gather("describing regions", _examples, pictures, seed, progress)
+    found = gather("collecting examples of characters", _examples, pictures, seed, progress)
     y, rng = found.pop("y"), np.random.default_rng(seed)
     classes = [rng.permutation(np.flatnonzero(side)) for side in (y, ~y)]
     if min(map(len, classes)) < _LEAST_SAMPLES_A_CLASS:
@@ -87,36 +93,38 @@ def fit_model(
         fitted = rls(x[rows], y[rows], scale, design.kernel, rng)
         classifiers[name] = at_hit_rate(*fitted, y[rows], rate)
         layers.append(Layer(name, {feature: {} for feature in group}))
-        progress("fitting layers", done, len(groups))
+        progress("learning which regions are characters", done, len(groups))
     return Model(replace(SETTINGS, layers=tuple(layers)), classifiers)
 
 
-def labelled(image: ImageLike, truth: Truth) -> tuple[Regions, np.ndarray]:
+def labelled(image: ImageLike, truth: Truth) -> tuple[Shapes, np.ndarray]:
     """A picture's regions and their labels.
 
     A box's characters are the regions in it that are taller than wide and within a fifth of
     their median height, if there are three or more. Emblems, bolts and the rest are unknown.
     """
-    regions = examples.filtered(Model(SETTINGS, {}), image)
-    label, box = targets.regions_in(regions, truth)
-    inside, (width, height) = label == TEXT, regions.table["rect"][:, LENGTH:COS].T
+    regions, ids = examples.filtered(Model(SETTINGS, {}), image)
+    label, box = targets.regions_in(regions, ids, truth)
+    inside, (width, height) = label == TEXT, regions.cutouts(ids)["rect"][:, LENGTH:COS].T
     label[inside] = UNKNOWN
     for number in np.unique(box[inside]):
         own = inside & (box == number) & (width < height)
         if own.any():
             own &= np.abs(height / np.median(height[own]) - 1) < 0.2
             label[own & (own.sum() >= 3)] = TEXT
-    return regions, label
+    return Shapes(regions, ids), label
 
 
 def _examples(rng: np.random.Generator, picture: Picture) -> Examples:
     pixels, found = load_frame(picture.image).pixels, []
     for zoom in _ZOOMS:
         zoomed = cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
-        regions, label = labelled(zoomed, picture.truth.warped(np.diag([zoom, zoom, 1])))
+        shapes, label = labelled(zoomed, picture.truth.warped(np.diag([zoom, zoom, 1])))
         chosen = (label == TEXT) | examples.at_most(rng, label == BACKGROUND, 40)
-        regions = regions.of(keep(examples.CPU, regions.table, chosen, "examples"))
-        found.append(describe(regions, {name: {} for name in ZINI}) | {"y": label[chosen] == TEXT})
+        described = describe(
+            Shapes(shapes.regions, shapes.ids[chosen]), {name: {} for name in ZINI_FEATURES}
+        )
+        found.append(described | {"y": label[chosen] == TEXT})
     return {name: np.concatenate([part[name] for part in found]) for name in found[0]}
 
 

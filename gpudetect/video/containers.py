@@ -61,10 +61,8 @@ def open_container(origin: Input) -> InputContainer:
             {"ca_file": authorities} if authorities else {}
         )
     else:
-        location, settings = (
-            f"file:{Path(location).absolute()}",
-            {"container_options": _FILE_OPTIONS},
-        )
+        location = f"file:{Path(location).absolute()}"
+        settings = {"container_options": _FILE_OPTIONS}
     with translate_ffmpeg_errors():
         try:
             return av.open(location, "r", **settings, **_METADATA_OPTIONS)

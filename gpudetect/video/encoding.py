@@ -97,10 +97,8 @@ class VideoWriter:
         """
         if self._next_pts is None:
             self._start(frame, original)
-        frame.pts, frame.time_base = (
-            max(round(time / self._time_base), self._next_pts or 0),
-            self._time_base,
-        )
+        frame.pts = max(round(time / self._time_base), self._next_pts or 0)
+        frame.time_base = self._time_base
         frame.duration = max(round(original.seconds / self._time_base), 1)
         self._next_pts = frame.pts + math.ceil(_MIN_STEP / self._time_base)
         self.enqueue(partial(self._encode, frame))
@@ -121,16 +119,12 @@ class VideoWriter:
         encoder, rate = self._stream.codec_context, original.rate.limit_denominator(1001)
         if self.form.muxer == "avi":  # It has no timestamps, but a slot for each tick.
             self._time_base = 1 / rate
-        encoder.framerate, encoder.time_base, self._stream.time_base = (
-            rate,
-            self._time_base,
-            self._time_base,
-        )
-        encoder.width, encoder.height, encoder.pix_fmt = (
-            first.width,
-            first.height,
-            first.format.name,
-        )
+        encoder.framerate = rate
+        encoder.time_base = self._time_base
+        self._stream.time_base = self._time_base
+        encoder.width = first.width
+        encoder.height = first.height
+        encoder.pix_fmt = first.format.name
         # With frames out of order, MP4 gets the length of a variable-rate video wrong.
         encoder.max_b_frames, encoder.thread_type = 0, "AUTO"
         for tag in _COLOUR_TAGS:

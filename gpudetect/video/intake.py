@@ -13,8 +13,6 @@ from gpudetect.video.pictures import Ended, Picture
 from gpudetect.video.reading import Lane
 
 _POLL = 0.1
-_MOST_WAITING = 64
-"""In one lane, however small its pictures are."""
 _PICTURES_AHEAD, _PIXELS_AHEAD = 10, 2**23
 """Either is enough to even out a decoder's bursts. The pixels are four 1080p frames."""
 
@@ -22,9 +20,8 @@ _PICTURES_AHEAD, _PIXELS_AHEAD = 10, 2**23
 class Intake:
     """Runs each lane on a thread. A lane of files waits for room, and a live one drops frames."""
 
-    def __init__(self, lanes: Sequence[Lane], batch_pixels: int, stop: Event) -> None:
-        """A batch closes at ``batch_pixels``, so 1 gives batches of one."""
-        self._pixels, self._stop = batch_pixels, stop
+    def __init__(self, lanes: Sequence[Lane], stop: Event) -> None:
+        self._stop = stop
         self._change, self._running = Condition(), len(lanes)
         self._error: BaseException | None = None
         self._queues: deque[deque[Picture | Ended]] = deque(deque() for _ in lanes)
@@ -35,24 +32,22 @@ class Intake:
         for thread in self._threads:
             thread.start()
 
-    def take(self, *, wait: bool) -> list[Picture | Ended]:
-        """A batch of what is waiting, from the lanes in turn. After a wait, none means the end."""
-        batch: list[Picture | Ended] = []
+    def take(self, *, wait: bool) -> Picture | Ended | None:
+        """What is waiting in the next lane that has anything. After a wait, None means the end."""
+        item = None
         with self._change:
             while wait and self._running and not any(self._queues) and not self._error:
                 if self._stop.is_set():
                     break
                 self._change.wait(_POLL)
-            held = 0
-            while held < self._pixels and any(self._queues) and not self._stop.is_set():
+            while item is None and any(self._queues) and not self._stop.is_set():
                 if queue := self._queues[0]:
-                    batch.append(queue.popleft())
-                    held += _area(batch[-1])
+                    item = queue.popleft()
                 self._queues.rotate(-1)
             self._change.notify_all()
-        if self._error and wait and not batch:
+        if self._error and wait and item is None:
             raise self._error
-        return batch
+        return item
 
     def close(self) -> None:
         """End the lanes."""
@@ -91,9 +86,7 @@ class Intake:
         return True
 
     def _full(self, queue: deque[Picture | Ended]) -> bool:
-        pixels = sum(map(_area, queue))
-        ahead = len(queue) >= _PICTURES_AHEAD or pixels >= _PIXELS_AHEAD
-        return len(queue) >= _MOST_WAITING or (ahead and pixels >= self._pixels)
+        return len(queue) >= _PICTURES_AHEAD or sum(map(_area, queue)) >= _PIXELS_AHEAD
 
 
 def _area(item: Picture | Ended) -> int:

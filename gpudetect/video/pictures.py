@@ -10,7 +10,7 @@ from gpudetect.io import ImageError, load_rgb
 if TYPE_CHECKING:
     import numpy as np
 
-    from gpudetect.table import Array
+    from gpudetect.backend.arrays import Array
     from gpudetect.video.sources import Input
 
 
@@ -24,7 +24,7 @@ class Pixels(Protocol):
     def rgb(self) -> np.ndarray:
         """Return the upright picture as (H, W, 3) RGB, in host memory."""
 
-    def searched(self, *, colour: bool) -> Array:
+    def for_detection(self, *, colour: bool) -> Array:
         """Return the upright array for the detector. It may be grey unless ``colour`` is true."""
 
 
@@ -42,7 +42,7 @@ class ArrayPixels(NamedTuple):
         """See `Pixels`."""
         return load_rgb(self.array)
 
-    def searched(self, *, colour: bool) -> Array:
+    def for_detection(self, *, colour: bool) -> Array:
         """See `Pixels`."""
         return self.array
 

@@ -71,7 +71,7 @@ class DecodedFrame:
             self._rgb = self._array("rgb24")
         return self._rgb
 
-    def searched(self, *, colour: bool) -> np.ndarray:
+    def for_detection(self, *, colour: bool) -> np.ndarray:
         """See `Pixels`. Grey is the luma plane, stretched to the full range."""
         return self.rgb() if colour else self._array("gray")
 

@@ -67,8 +67,9 @@ class Reader:
             if is_location(item):
                 yield from self._files(resolve(item))
                 continue
-            pixels, bgr = load_frame(item, origin.channels)
-            pixels = pixels[..., ::-1] if bgr and pixels.ndim == 3 else pixels
+            loaded = load_frame(item, origin.channels)
+            reverse = loaded.bgr and loaded.pixels.ndim == 3
+            pixels = loaded.pixels[..., ::-1] if reverse else loaded.pixels
             # A copy, since a camera's driver may fill the same array again while this one waits.
             yield Picture(origin, ArrayPixels(pixels.copy()), frame=number)
 

@@ -10,10 +10,10 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from math import inf
 from threading import Event
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from gpudetect.detections import Detections, Level, check_level
-from gpudetect.detector import Detector, Roi, check_roi
+from gpudetect.io.roi import Roi, check_roi
 from gpudetect.threads import thread_count
 from gpudetect.video.intake import Intake
 from gpudetect.video.pictures import Ended, Picture
@@ -21,16 +21,23 @@ from gpudetect.video.reading import Reader
 from gpudetect.video.tracking import Tracker
 
 if TYPE_CHECKING:
+    from gpudetect.backend.batcher import Batcher
+    from gpudetect.model import Model
     from gpudetect.video.sources import Input
 
 log = logging.getLogger("gpudetect")
 
-_GPU_BATCH_PIXELS = 2**25
-"""Sixteen 1080p frames."""
-_GPU_THREADS = 2
-"""One batch is on the device while the host prepares the next."""
 _NOMINAL_RATE = 25
 """Frames a second, for tracking images that come without times."""
+
+
+class Detects(Protocol):
+    """What a stream needs of a `Detector`."""
+
+    model: Model
+
+    def batcher(self, *, level: Level, roi: Roi | None) -> Batcher[Detections]:
+        """See `Detector.batcher`."""
 
 
 class Seen(NamedTuple):
@@ -60,7 +67,7 @@ class Stream:
         images: Keep each RGB picture as its result's ``image``.
     """
 
-    detector: Detector
+    detector: Detects
     inputs: Sequence[Input]
     level: Level = "line"
     roi: Roi | None = None
@@ -95,7 +102,7 @@ class Stream:
     def events(self) -> Generator[Seen | Ended, None, None]:
         """Each input's pictures in order, and then its end."""
         videos: dict[Input, _Video] = {}
-        with closing(self._searched()) as events:
+        with closing(self._detected()) as events:
             for event in events:
                 origin = event.picture.origin if isinstance(event, Seen) else event.origin
                 if origin.abandoned:
@@ -120,42 +127,45 @@ class Stream:
         tracks, finished = video.tracker.update(seen.found, time)
         return Seen(picture, replace(seen.found, tracks=tracks, dropped=dropped), finished)
 
-    def _searched(self) -> Generator[Seen | Ended, None, None]:
-        gpu = self.detector.backend.name == "cuda"
-        threads = _GPU_THREADS if gpu else thread_count()
-        most = threads + 1
-        if live := sum(origin.may_be_live for origin in self.inputs):
-            # Nothing is taken ahead of its turn, when it would no longer be the newest frame.
-            most = 1 if gpu else min(threads, live)
+    def _detected(self) -> Generator[Seen | Ended, None, None]:
+        colour = tuple(self.detector.model.settings.segment.channels) != ("grey",)
+        live = sum(origin.may_be_live for origin in self.inputs)
         lanes = Reader(self.stride, self.reconnect, self.stop).lanes(self.inputs)
-        pending: deque[tuple[Future[list[Seen | Ended]], bool]] = deque()
-        busy = 0
+        pending: deque[Ended | tuple[Picture, Future[Future[Detections]]]] = deque()
+        pictures = pixels = 0
+
+        def has_room() -> bool:
+            # No live frame is taken ahead of its turn, when it would no longer be the newest.
+            return pictures < (live or inf) and batcher.has_room(pictures, pixels, ahead=not live)
+
+        def submit(picture: Picture) -> Future[Detections]:
+            return batcher.submit(picture.pixels.for_detection(colour=colour))
+
         with (
-            ThreadPoolExecutor(threads) as pool,
-            closing(Intake(lanes, _GPU_BATCH_PIXELS if gpu else 1, self.stop)) as intake,
+            self.detector.batcher(level=self.level, roi=self.roi) as batcher,
+            ThreadPoolExecutor(thread_count()) as converters,
+            closing(Intake(lanes, self.stop)) as intake,
         ):
             while True:
-                while busy < most and (batch := intake.take(wait=not pending)):
-                    work = any(isinstance(item, Picture) for item in batch)
-                    pending.append((pool.submit(self._search, batch), work))
-                    busy += work
+                while has_room() and (item := intake.take(wait=not pending)):
+                    if isinstance(item, Ended):
+                        pending.append(item)
+                    else:
+                        pending.append((item, converters.submit(submit, item)))
+                        pictures, pixels = pictures + 1, pixels + item.pixels.area
                 if not pending:
                     return
-                result, work = pending.popleft()
-                busy -= work
-                yield from result.result()
-
-    def _search(self, batch: Sequence[Picture | Ended]) -> list[Seen | Ended]:
-        pictures = [item for item in batch if isinstance(item, Picture)]
-        colour = tuple(self.detector.model.settings.segment.channels) != ("grey",)
-        try:
-            arrays = [picture.pixels.searched(colour=colour) for picture in pictures]
-            results = iter(arrays and self.detector.batch(arrays, level=self.level, roi=self.roi))
-            return [self._seen(i, next(results)) if isinstance(i, Picture) else i for i in batch]
-        except (ValueError, MemoryError) as error:
-            if len(batch) == 1:
-                return [Ended.by(batch[0].origin, error)]
-        return [event for item in batch for event in self._search([item])]
+                if isinstance(oldest := pending.popleft(), Ended):
+                    yield oldest
+                    continue
+                picture, submitted = oldest
+                pictures, pixels = pictures - 1, pixels - picture.pixels.area
+                event: Seen | Ended
+                try:
+                    event = self._seen(picture, submitted.result().result())
+                except (ValueError, MemoryError) as error:
+                    event = Ended.by(picture.origin, error)
+                yield event
 
     def _seen(self, picture: Picture, found: Detections) -> Seen:
         found = replace(

@@ -11,8 +11,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpudetect import geometry
-from gpudetect.geometry import COS, HEIGHT, LENGTH, SIN, X, Y
+from gpudetect.pipeline.geometry import (
+    COS,
+    HEIGHT,
+    LENGTH,
+    SIN,
+    X,
+    Y,
+    columns_of,
+    offsets,
+    rows_of,
+    to_local,
+)
 
 if TYPE_CHECKING:
     from gpudetect.detections import Detections
@@ -103,7 +113,7 @@ def displacement(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     that of the end that moved less.
     """
     half = before[:, LENGTH:COS] / 2
-    box = geometry.extents(np, after, before)
+    box = rows_of(to_local(columns_of(after), columns_of(before)))
     start, end = box[:, :2] + half, box[:, 2:] - half
     steadier = np.where(np.abs(start) < np.abs(end), start, end)
     alike = np.abs(end - start) < (1 - _MIN_SIZE_RATIO) * half
@@ -147,14 +157,15 @@ def _affinity(forecast: np.ndarray, rect: np.ndarray) -> np.ndarray:
     """Score pairs from 0, for no match, to 1. Enough overlap always beats mere nearness."""
     height = forecast[:, HEIGHT]
     margin = _MARGIN * height[:, None]
-    box, half = geometry.extents(np, rect, forecast), forecast[:, LENGTH:COS] / 2
+    box = rows_of(to_local(columns_of(rect), columns_of(forecast)))
+    half = forecast[:, LENGTH:COS] / 2
     low, high, half = box[:, :2] - margin, box[:, 2:] + margin, half + margin
     shared = (np.minimum(high, half) - np.maximum(low, -half)).clip(0).prod(axis=1)
     overlap = shared / ((high - low).prod(axis=1) + 4 * half.prod(axis=1) - shared)
 
     ratios = rect[:, LENGTH:COS] / forecast[:, LENGTH:COS]
     similarity = np.minimum(ratios, 1 / ratios)
-    along, down = geometry.offsets(rect, forecast)
+    along, down = offsets(columns_of(rect), columns_of(forecast))
     distance = np.hypot(along / np.maximum(forecast[:, LENGTH] / _MAX_JUMP, height), down / height)
     jump = (1 - distance / _MAX_JUMP).clip(0) * (similarity.min(axis=1) > _MIN_SIZE_RATIO)
     overlaps = (overlap >= _MIN_OVERLAP) & (similarity[:, 1] > 1 / _MAX_HEIGHT_RATIO)

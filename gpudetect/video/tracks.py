@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from gpudetect.detections import Detections
-from gpudetect.io.writers.results import rounded
+from gpudetect.writers.results import rounded
 
 _OCR_HEIGHT = 48
 """Crops are compared at the size at which OCR engines read them."""

@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
 from gpudetect.backend.protocol import BRIGHT, DARK, STRONG
-from gpudetect.planes import CHANNELS, Frame, Planes
+from gpudetect.backend.planes import CHANNELS, Frame, Planes
 from gpudetect.table import Table
 
 quick = settings(

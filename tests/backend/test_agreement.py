@@ -6,7 +6,7 @@ from skimage import data
 
 from gpudetect.backend.cuda import CudaBackend
 from gpudetect.backend.protocol import Toggle
-from gpudetect.planes import CHANNELS, Frame, Planes
+from gpudetect.backend.planes import CHANNELS, Frame, Planes
 from gpudetect.table import Table
 from tests.backend.helpers import checkerboard, comb, fetch, spiral, unpack
 from tests.emulator import emulated_backend

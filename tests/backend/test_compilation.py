@@ -19,7 +19,7 @@ from gpudetect.backend.cuda import (
 )
 from gpudetect.backend.cuda.fused import group
 from gpudetect.backend.cuda.source import OPTIONS, assemble
-from gpudetect.planes import ROW_ALIGNMENT
+from gpudetect.backend.planes import ROW_ALIGNMENT
 from tests.emulator.compiler import kernel_names
 
 # What CuPy adds to the options of every module.

@@ -11,7 +11,7 @@ import pytest
 
 from gpudetect.backend.cuda import CudaBackend
 from gpudetect.backend.cuda.capacities import Capacities
-from gpudetect.planes import CHANNELS, Frame, Planes
+from gpudetect.backend.planes import CHANNELS, Frame, Planes
 from gpudetect.table import Table
 from tests.backend.helpers import as_classes, checkerboard, count_of, fetch, pack
 from tests.emulator import StandIn, emulated_backend

@@ -9,7 +9,7 @@ from gpudetect import BackendError, Detector
 from gpudetect import backend as backends
 from gpudetect.backend.cuda import CudaBackend, feed
 from gpudetect.io import load_frame
-from gpudetect.planes import Frame
+from gpudetect.backend.planes import Frame
 from gpudetect.table import Table
 from tests.backend.helpers import bright_pixels, count_of, firsts, plain
 from tests.emulator import StandIn, emulated_backend

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from gpudetect.backend.protocol import BRIGHT, DARK, FLAT, MIDDLE, STRONG, Toggle
-from gpudetect.planes import CHANNELS, Channel, Frame, Planes
+from gpudetect.backend.planes import CHANNELS, Channel, Frame, Planes
 from tests.backend.helpers import batches, fetch, pack, quick, random_classes, rngs, unpack
 
 

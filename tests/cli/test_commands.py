@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from gpudetect.demo import sample
-from gpudetect.drawing import GREEN
+from gpudetect.viz.drawing import GREEN
 from gpudetect.evaluation.areas import covered_fractions
 from gpudetect.model import DEFAULT_MODEL
 from tests.io.pictures import box

@@ -6,6 +6,6 @@ from tests.emulator.standin import StandIn
 __all__ = ["StandIn", "emulated_backend"]
 
 
-def emulated_backend(seed=0, graphs=False):
+def emulated_backend(seed=0):
     """A `CudaBackend` whose ``cupy`` is a `StandIn`. The seed orders the blocks and threads."""
-    return CudaBackend(cupy=StandIn(seed), graphs=graphs)
+    return CudaBackend(cupy=StandIn(seed))

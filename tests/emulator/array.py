@@ -43,8 +43,6 @@ class DeviceArray:
 
     def view(self, dtype):
         self._cupy.admit("ndarray.view")
-        if isinstance(dtype, type) and issubclass(dtype, DeviceArray):
-            return dtype(self._cupy, self._host, self._lease)
         return self._view(self._host.view(dtype))
 
     @property
@@ -53,9 +51,7 @@ class DeviceArray:
 
     @property
     def data(self):
-        pointer = Pointer(self._cupy, self._host)
-        self._cupy.addressed[pointer.ptr] = self
-        return pointer
+        return Pointer(self._cupy, self._host)
 
     @property
     def __cuda_array_interface__(self):
@@ -122,6 +118,9 @@ class Pointer:
 
     def copy_from_host_async(self, mem, size):
         self._cupy.pinned.upload(self._host, mem, size)
+
+    def copy_to_host_async(self, mem, size):
+        self._cupy.pinned.download(self._host, mem, size)
 
     def copy_from_device_async(self, src, size):
         self._cupy.stream.postpone(lambda: ctypes.memmove(self.ptr, src.ptr, size))

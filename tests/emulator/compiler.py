@@ -14,7 +14,7 @@ HERE = Path(__file__).parent
 CHECKS = "alignment,bounds,shift-exponent,integer-divide-by-zero,signed-integer-overflow"
 FLAGS = [
     *("-std=c++17", "-O2", "-shared", "-fPIC", "-fno-strict-aliasing", "-U_FORTIFY_SOURCE"),
-    "-ffp-contract=off",
+    *("-ffp-contract=off", "-march=native"),
     *(f"-fsanitize={CHECKS}", "-fsanitize-undefined-trap-on-error"),
 ]
 

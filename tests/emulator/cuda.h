@@ -20,13 +20,12 @@
 #endif
 
 struct alignas(8) int2 { int x, y; };
-struct alignas(8) float2 { float x, y; };
 struct alignas(16) float4 { float x, y, z, w; };
 struct alignas(16) int4 { int x, y, z, w; };
 struct alignas(16) uint4 { unsigned x, y, z, w; };
 
 inline int2 make_int2(int x, int y) { return {x, y}; }
-inline float2 make_float2(float x, float y) { return {x, y}; }
+inline float4 make_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
 inline int4 make_int4(int x, int y, int z, int w) { return {x, y, z, w}; }
 inline uint4 make_uint4(unsigned x, unsigned y, unsigned z, unsigned w) { return {x, y, z, w}; }
 
@@ -34,17 +33,16 @@ inline uint4 make_uint4(unsigned x, unsigned y, unsigned z, unsigned w) { return
 template <class T> T min(T a, T b) { return b < a ? b : a; }
 template <class T> T max(T a, T b) { return a < b ? b : a; }
 
-// Rounded twice, since a host may have no such instruction.
-inline float __fmaf_rn(float a, float b, float c) { return a * b + c; }
+inline float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
 
-inline void sincospi(double turns, double* sine, double* cosine) {
-    *sine = sin(M_PI * turns);
-    *cosine = cos(M_PI * turns);
+inline float __int_as_float(int bits) {
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
 }
 
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
-inline int __clz(int bits) { return bits ? __builtin_clz(bits) : 32; }
 
 inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
     return unsigned((static_cast<unsigned long long>(high) << 32 | low) >> (shift & 31));

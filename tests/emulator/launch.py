@@ -42,19 +42,13 @@ class RawKernel:
         if len(args) != len(self._parameters):
             raise TypeError(f"{self._name} has {len(self._parameters)} parameters, not {len(args)}")
         values = [self._value(index, argument) for index, argument in enumerate(args)]
-        arrays = [(i, array) for i, argument in enumerate(args) for array in self._in(argument)]
-        run = partial(self._run, blocks, threads, values, [(i, a._host) for i, a in arrays])
-        self._cupy.execute(self._name, run, [array for _, array in arrays], is_raw=True)
-        for argument in args:
-            if isinstance(argument, np.int64):
-                self._cupy.pinned.written(int(argument))
-
-    def _in(self, argument):
-        """The device arrays that an argument is, or holds the addresses of."""
-        if isinstance(argument, np.ndarray):
-            found = map(self._cupy.addressed.get, np.frombuffer(argument, np.int64).tolist())
-            return [array for array in found if array is not None]
-        return [argument] if isinstance(argument, DeviceArray) else []
+        arrays = {i: each for i, each in enumerate(args) if isinstance(each, DeviceArray)}
+        for code, argument in zip(self._parameters, args, strict=True):
+            if code.startswith("*") and isinstance(argument, np.int64):
+                self._cupy.pinned.lend(int(argument))
+        hosts = [(index, array._host) for index, array in arrays.items()]
+        run = partial(self._run, blocks, threads, values, hosts)
+        self._cupy.execute(self._name, run, arrays.values())
 
     def _run(self, blocks, threads, values, hosts):
         addresses = np.array([value.ctypes.data for value in values], np.uintp)
@@ -70,15 +64,13 @@ class RawKernel:
     def _value(self, index, argument):
         """The bytes that CuPy would pass, if they are what the kernel expects."""
         code = self._parameters[index]
-        if code.startswith("V"):
-            is_struct = isinstance(argument, np.ndarray) and argument.size == 1
-            if is_struct and argument.nbytes == int(code[1:]):
-                return argument.copy()
-        elif not code.startswith("*"):
+        if not code.startswith("*"):
             if np.isscalar(argument) and np.asarray(argument).dtype == code:
                 return np.array(argument)
         elif argument is None:
             return np.array(0, np.uintp)
+        elif isinstance(argument, np.int64) and self._cupy.pinned.is_mapped(int(argument)):
+            return np.array(argument)
         elif isinstance(argument, DeviceArray) and _holds(argument._host, np.dtype(code[1:])):
             return np.array(argument.data.ptr, np.uintp)
         raise TypeError(f"argument {index} of {self._name} must be {code}, not {argument!r}")

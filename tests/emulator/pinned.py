@@ -1,4 +1,7 @@
-"""Pinned host memory, which must be left alone until the host has waited for its use."""
+"""Pinned host memory, which must be left alone until the host has waited for its use.
+
+The device works on a twin of each block. The host sees what it wrote only after a wait.
+"""
 
 import ctypes
 import threading
@@ -7,23 +10,22 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from tests.emulator.memory import garbage
+from tests.emulator.memory import FENCE, fenced, garbage, is_intact
 
 UNREGISTERED, HOST = 0, 1
 
 
 class Pinned:
-    """``staged`` counts the bytes allocated, and ``downloaded`` those that kernels changed."""
+    """``staged`` counts the bytes allocated."""
 
     def __init__(self, cupy):
         self._cupy, self._lock = cupy, threading.Lock()
         self._live, self._mapped = weakref.WeakValueDictionary(), weakref.WeakValueDictionary()
-        self.staged = self.downloaded = 0
+        self.staged = 0
 
     def allocate(self, size):
         block = (ctypes.c_uint8 * size).from_buffer_copy(garbage(size, self._cupy.rng))
-        # Kernels write to a twin, so that the host sees nothing before it has waited.
-        block.twin = np.frombuffer(block, np.uint8).copy()
+        block.twin = np.ndarray(size, np.uint8, fenced(size, self._cupy.rng), FENCE)
         with self._lock:
             self._live[ctypes.addressof(block)] = self._mapped[block.twin.ctypes.data] = block
             self.staged += size
@@ -35,34 +37,38 @@ class Pinned:
         offset = address - ctypes.addressof(block)
         return SimpleNamespace(type=HOST, devicePointer=block.twin.ctypes.data + offset)
 
-    def upload(self, target, address, size):
-        stream = self._cupy.stream
-        stream.refuse_in_capture("a copy from the host")
-        if (block := self._holding(address, size)) is None:
-            raise ValueError("an asynchronous copy needs pinned memory")
-        data, reference = ctypes.string_at(address, size), weakref.ref(block)
+    def is_mapped(self, address):
+        return address in self._mapped
 
-        def check():
-            _alive(reference)
-            if ctypes.string_at(address, size) != data:
-                raise RuntimeError("pinned memory was changed while its upload was queued")
-
-        stream.postpone(lambda: ctypes.memmove(target.ctypes.data, data, size))
-        stream.on_arrival(check)
-
-    def written(self, address):
-        """Take note that a kernel was given this integer, in case it is a twin's address."""
-        if (block := self._mapped.get(address)) is None:
-            return
-        reference = weakref.ref(block)
+    def lend(self, address):
+        """Hand the block whose twin is at this address to the device, until the host waits."""
+        block = self._mapped[address]
+        block.twin[:] = np.frombuffer(block, np.uint8)
+        before, reference = bytes(block), weakref.ref(block)
 
         def deliver():
-            block = _alive(reference)
-            host = np.frombuffer(block, np.uint8)
-            self.downloaded += int((host != block.twin).sum())
-            host[:] = block.twin
+            block = _untouched(reference, before)
+            if not is_intact(block.twin):
+                raise RuntimeError("a kernel wrote outside its pinned memory")
+            np.frombuffer(block, np.uint8)[:] = block.twin
 
         self._cupy.stream.on_arrival(deliver)
+
+    def upload(self, target, address, size):
+        block, stream = self._required(address, size), self._cupy.stream
+        data, before, reference = ctypes.string_at(address, size), bytes(block), weakref.ref(block)
+        stream.postpone(lambda: ctypes.memmove(target.ctypes.data, data, size))
+        stream.on_arrival(lambda: _untouched(reference, before))
+
+    def download(self, source, address, size):
+        twin = self._required(address, size).twin
+        self.lend(twin.ctypes.data)
+        self._cupy.stream.postpone(lambda: ctypes.memmove(twin.ctypes.data, source.ctypes.data, size))
+
+    def _required(self, address, size):
+        if (block := self._holding(address, size)) is None:
+            raise ValueError("an asynchronous copy needs pinned memory")
+        return block
 
     def _holding(self, address, size):
         with self._lock:
@@ -70,7 +76,9 @@ class Pinned:
         return next((b for at, b in blocks if at <= address <= at + len(b) - size), None)
 
 
-def _alive(reference):
+def _untouched(reference, before):
     if (block := reference()) is None:
         raise RuntimeError("pinned memory was freed while the device could still use it")
+    if bytes(block) != before:
+        raise RuntimeError("pinned memory was changed while the device could still use it")
     return block

@@ -1,4 +1,4 @@
-"""Where CuPy differs from NumPy: what it lacks, what waits, and what a graph cannot record."""
+"""Where CuPy differs from NumPy: what it lacks, and what waits."""
 
 import inspect
 from functools import cache, reduce
@@ -24,11 +24,6 @@ IN_PLACE = {
     *("iand", "ior", "ixor", "_scatter", "fill", "copyto"),
 }
 MAY_BE_VIEWS = {"reshape", "ravel", "transpose", "swapaxes", "asarray", "ascontiguousarray"}
-
-_CUBLAS = {"matmul", "imatmul", "dot", "vdot", "inner", "outer", "tensordot", "einsum"}
-_UPLOADING = {"pad", "searchsorted", "sort", "argsort", "lexsort", "partition", "repeat"}
-"""Not known to be free of copies from the host and of waits."""
-_JOINS = {"concatenate", "stack", "hstack", "vstack", "dstack", "column_stack"}
 
 UFUNC_OPTIONS = {"out", "dtype", "casting"}
 REDUCTIONS = {"sum", "prod", "min", "max", "mean", "any", "all", "amin", "amax"}
@@ -64,29 +59,6 @@ def waits(name, args, is_on_device):
     if name == "repeat":
         return any(map(is_on_device, args[1:]))
     return name in ALWAYS_WAIT or (name == "where" and len(args) == 1)
-
-
-def unrecordable(path, name, operands):
-    """Why CuPy could not make a call while its stream is captured, if there is a reason."""
-    if name in _CUBLAS or path.startswith(("linalg.", "fft.", "random.")):
-        return f"a call to a CUDA library, for {name},"
-    if name in _UPLOADING or _joins_by_table(name, operands):
-        return f"a copy from the host, for {name},"
-    return None
-
-
-def extra_launches(name, operands):
-    """CuPy joins a few arrays by a kernel for each."""
-    return len(operands[0]) - 1 if name in _JOINS and not _joins_by_table(name, operands) else 0
-
-
-def _joins_by_table(name, operands):
-    return name in _JOINS and len(operands[0]) > 8 and len({a.dtype for a in operands[0]}) == 1
-
-
-def specialisation(array):
-    """What CuPy's cache of kernels knows of an argument."""
-    return array.dtype, array.ndim, array.flags.c_contiguous, array.nbytes <= 2**31
 
 
 @cache

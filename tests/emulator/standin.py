@@ -1,10 +1,8 @@
 """A stand-in for the `cupy` module, on top of NumPy and the emulated kernels."""
 
 from collections import Counter
-from contextlib import contextmanager
 from functools import partial
 from types import ModuleType, SimpleNamespace
-from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -18,19 +16,17 @@ _CARD = {"name": b"Emulated GPU", "major": 0, "minor": 0, "totalGlobalMem": 2**3
 class StandIn:
     """Any name that NumPy has works, unless CuPy is installed and lacks it.
 
-    ``launches`` counts kernels, graphs, and array operations that are not views. ``copies`` counts
-    queued transfers, and ``synchronisations`` the times that the host would wait for the device.
-    ``kernels`` counts raw kernels by name. ``names`` holds the names that were let through, and
-    ``variants`` what CuPy would have compiled a kernel for. ``addressed`` finds the arrays whose
-    addresses were taken, so that those in a struct are checked like any other argument.
+    ``launches`` counts kernels, and array operations that are not views. ``copies`` counts queued
+    transfers, and ``synchronisations`` the times that the host would wait for the device.
+    ``kernels`` counts raw kernels by name, and ``names`` holds the names that were let through.
+    Matrix products raise ``cublas_error`` while that is set.
     """
 
     ndarray = DeviceArray
 
     def __init__(self, seed=0, devices=1):
         self.launches = self.copies = self.synchronisations = 0
-        self.kernels, self.names, self.variants = Counter(), set(), set()
-        self.addressed = WeakValueDictionary()
+        self.kernels, self.names, self.cublas_error = Counter(), set(), None
         self.rng, self.device_count = np.random.default_rng(seed), devices
         self.context = streams.Context(self)
         self.heap, self.pinned = memory.Heap(self), pinned.Pinned(self)
@@ -39,15 +35,10 @@ class StandIn:
         self.cuda = SimpleNamespace(
             Device=partial(streams.Device, self),
             Event=partial(streams.Event, self),
-            Memory=partial(memory.Memory, self.heap),
-            MemoryPointer=memory.MemoryPointer,
-            MemoryPool=memory.MemoryPool,
             Stream=partial(streams.Stream, self),
-            UnownedMemory=memory.unowned_memory,
             alloc_pinned_memory=self.pinned.allocate,
             get_current_stream=self.context.stream,
             get_elapsed_time=lambda start, end: 1000 * (end.time - start.time),
-            using_allocator=self._using_allocator,
             runtime=SimpleNamespace(
                 getDevice=lambda: self.device_id,
                 getDeviceCount=lambda: devices,
@@ -79,31 +70,21 @@ class StandIn:
     def stream(self):
         return self.context.stream()
 
-    @contextmanager
-    def _using_allocator(self, allocator):
-        self.context.allocators.append(allocator)
-        try:
-            yield
-        finally:
-            self.context.allocators.pop()
-
     def admit(self, path):
         if path not in self.names and rules.real_cupy() is not None:
             rules.lookup(rules.real_cupy(), path)
         self.names.add(path)
 
-    def execute(self, name, action, arrays, is_raw=False):
-        """Run or record a kernel, whose arrays must all be on the current device."""
+    def execute(self, name, action, arrays):
+        """Run a kernel, whose arrays must all be on the current device."""
         if any(array._lease.device_id != self.device_id for array in arrays):
             raise ValueError(f"{name} was given an array that is not on the current device")
-        if not is_raw:
-            self.variants.add((name, *(rules.specialisation(array._host) for array in arrays)))
-        self.stream.execute(action, arrays)
+        return self.stream.execute(action)
 
     def get_default_memory_pool(self):
-        """Default allocations are freed at once, so this pool is always empty."""
+        """Allocations are freed at once, so this pool is always empty."""
         self.admit("get_default_memory_pool")
-        return memory.MemoryPool(None)
+        return SimpleNamespace(free_all_blocks=lambda: None)
 
     def empty(self, shape, dtype=float):
         self.admit("empty")
@@ -135,7 +116,6 @@ class StandIn:
         if source is obj:
             result[...] = source
         else:
-            self.stream.refuse_in_capture("a copy from the host")
             self.stream.postpone(partial(np.copyto, result._host, source))
         if blocking:
             self.stream.synchronize()

@@ -1,4 +1,4 @@
-"""Devices, streams, events and graphs.
+"""Devices, streams and events.
 
 Kernels run at once, but a copy runs as late as the order of the streams allows: when something that
 follows it needs to. So work that fails to wait for a copy reads garbage. What the host can see of a
@@ -7,7 +7,6 @@ step happens only when the host waits for it.
 
 import threading
 import time
-import weakref
 
 _LOCK = threading.RLock()
 
@@ -32,10 +31,10 @@ def _unfinished(steps):
 
 
 class Context(threading.local):
-    """A host thread's current device, streams and allocator. Each has its own default streams."""
+    """A host thread's current device and streams. Each has its own default streams."""
 
     def __init__(self, cupy):
-        self.devices, self.allocators = [0], [None]
+        self.devices = [0]
         self.streams = [[Stream(cupy, device=number)] for number in range(cupy.device_count)]
 
     def stream(self, device_id=-1):
@@ -59,7 +58,6 @@ class Stream:
         self._cupy, self._is_default = cupy, device is not None
         self._device = cupy.device_id if device is None else device
         self._queued, self._arrivals = [], []
-        self._nodes, self._is_invalid = None, False
 
     def __enter__(self):
         if not self._is_default and self._device != self._cupy.device_id:
@@ -74,56 +72,27 @@ class Stream:
         self.snapshot().synchronize()
 
     def wait_event(self, event):
-        self.refuse_in_capture("waiting for an event")
         with _LOCK:
             self._queued += event.queued
             self._arrivals += event.arrivals
 
-    def is_capturing(self):
-        return self._nodes is not None
-
-    def begin_capture(self):
-        if self._is_default:
-            raise RuntimeError("cannot capture on the default (legacy) stream")
-        self._nodes, self._is_invalid = [], False
-
-    def end_capture(self):
-        nodes, self._nodes = self._nodes, None
-        if self._is_invalid:
-            raise RuntimeError("an error has invalidated the capture")
-        return Graph(self._cupy, nodes)
-
     # The rest is the emulator's own.
-
-    def refuse_in_capture(self, what):
-        if self.is_capturing():
-            self._is_invalid = True
-            raise RuntimeError(f"{what} is not allowed while a stream is capturing")
 
     def snapshot(self):
         """An event after everything so far."""
-        self.refuse_in_capture("waiting for the device")
         event = Event(self._cupy)
         with _LOCK:
             self._queued, self._arrivals = _unfinished(self._queued), _unfinished(self._arrivals)
             event.queued, event.arrivals = list(self._queued), list(self._arrivals)
         return event
 
-    def catch_up(self):
-        if self._queued:
-            with _LOCK:
-                _run(self._queued)
-                self._queued = []
-
-    def execute(self, action, arrays):
-        """Do something with these arrays now, or else record it."""
-        if self.is_capturing():
-            owners = [weakref.ref(self._cupy.heap.owner(array._lease)) for array in arrays]
-            self._nodes.append((action, owners))
-        else:
+    def execute(self, action):
+        """Do something now, after the copies that come before it."""
+        with _LOCK:
             self._cupy.launches += 1
-            self.catch_up()
-            action()
+            _run(self._queued)
+            self._queued = []
+        return action()
 
     def postpone(self, action):
         self._cupy.copies += 1
@@ -147,15 +116,3 @@ class Event:
     def synchronize(self):
         self._cupy.synchronisations += 1
         _run(self.queued + self.arrivals)
-
-
-class Graph:
-    """Repeats what was recorded, on the same addresses. As in CUDA, it owns none of that memory."""
-
-    def __init__(self, cupy, nodes):
-        self._cupy, self._nodes = cupy, nodes
-
-    def launch(self):
-        if any(owner() is None for _, owners in self._nodes for owner in owners):
-            raise RuntimeError("the graph uses memory that was freed")
-        self._cupy.stream.execute(lambda: [action() for action, _ in self._nodes], [])

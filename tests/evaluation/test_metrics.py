@@ -12,7 +12,7 @@ from gpudetect.evaluation.datasets import Found, Sample
 from gpudetect.evaluation.losses import loss_table, survivors
 from gpudetect.evaluation.plots import worst_images
 from gpudetect.evaluation.report import curves
-from gpudetect.trace import Stage
+from gpudetect.pipeline.trace import Stage
 from tests.io.pictures import box
 
 WORD, NEXT, FAR = (0, 0, 100, 20), (110, 0, 210, 20), (500, 500, 600, 520)

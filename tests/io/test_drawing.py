@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from gpudetect.drawing import GREEN
+from gpudetect.viz.drawing import GREEN
 from tests.io.pictures import box, detections
 
 NOISE = np.random.default_rng(0).integers(0, 256, (100, 200, 3), np.uint8)

@@ -14,7 +14,7 @@ from PIL import Image
 
 from gpudetect.evaluation.datasets import Sample, load_results
 from gpudetect.io.outputs import Outputs
-from gpudetect.io.writers import Failure, Result, write
+from gpudetect.writers import Failure, Result, write
 from tests.io.pictures import box, detections
 
 TILTED = [[100, 40], [140, 70], [134, 78], [94, 48]]

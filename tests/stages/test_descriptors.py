@@ -3,14 +3,14 @@ import pytest
 from scipy import ndimage, special
 from skimage import draw, measure
 
-from gpudetect import geometry
+from gpudetect.pipeline import geometry
 from gpudetect.describe import describe, letters
 from gpudetect.describe.glyph import glyph
 from gpudetect.describe.hog import histograms
 from gpudetect.describe.zernike import radial
-from gpudetect.planes import Frame
+from gpudetect.backend.planes import Frame
 from gpudetect.segment import Pyramid
-from gpudetect.settings import Tmms
+from gpudetect.model.settings import Tmms
 from gpudetect.table import Table
 from tests.pictures import CPU, bars, regions_of
 

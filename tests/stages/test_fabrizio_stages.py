@@ -4,9 +4,9 @@ import pytest
 from gpudetect import filters
 from gpudetect.group.overlaps import unrivalled
 from gpudetect.group.rules import group_by_rules
-from gpudetect.planes import Frame
+from gpudetect.backend.planes import Frame
 from gpudetect.segment import Pyramid, tmms
-from gpudetect.settings import Filters, Rules, Tmms
+from gpudetect.model.settings import Filters, Rules, Tmms
 from gpudetect.table import Table
 from tests.pictures import CPU, bars, regions_of
 

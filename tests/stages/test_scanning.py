@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gpudetect.classifiers import Linear, Perceptron
+from gpudetect.model.classifiers import Linear, MLP
 from gpudetect.scanning import scanned
 from gpudetect.table import Table
 from tests.pictures import CPU
@@ -14,7 +14,7 @@ ROWS, COLUMNS, BINS = 2, 7, 8
 def network(rng):
     size = 3 * ROWS * BINS
     shapes = (size,), (size,), (size + 1, 9), (10, 5), (6, 1)
-    return Perceptron(*(rng.normal(0, 0.5, shape).astype(np.float32) for shape in shapes))
+    return MLP(*(rng.normal(0, 0.5, shape).astype(np.float32) for shape in shapes))
 
 
 def findings_in(scanner, grid):

@@ -7,7 +7,7 @@ from gpudetect.describe import ZINI, describe
 from gpudetect.describe.zernike import zernike_radial
 from gpudetect.model import Model
 from gpudetect.pipeline import Pipeline
-from gpudetect.planes import Frame
+from gpudetect.backend.planes import Frame
 from gpudetect.table import Table
 from tests.pictures import bars, lettered, regions_of
 

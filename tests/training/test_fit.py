@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
-from gpudetect.classifiers import Perceptron
+from gpudetect.model.classifiers import MLP
 from gpudetect.table import Table
 from gpudetect.training import fit
 from tests.pictures import CPU
@@ -61,7 +61,7 @@ def test_perceptron(backend):
     scaler = StandardScaler().fit(X)
     oracle = MLPClassifier((16, 8), max_iter=10, random_state=0).fit(scaler.transform(X), Y)
     layers = [np.vstack(pair) for pair in zip(oracle.coefs_, oracle.intercepts_, strict=True)]
-    ours = Perceptron(*(a.astype(np.float32) for a in (scaler.mean_, 1 / scaler.scale_, *layers)))
+    ours = MLP(*(a.astype(np.float32) for a in (scaler.mean_, 1 / scaler.scale_, *layers)))
     found = 1 / (1 + np.exp(-decisions(backend, ours)))
     np.testing.assert_allclose(found, oracle.predict_proba(scaler.transform(X))[:, 1], atol=1e-4)
 

@@ -6,6 +6,10 @@ from types import SimpleNamespace
 import av
 import numpy as np
 
+from gpudetect.backend.batcher import Batcher
+from gpudetect.backend.cpu import NumpyBackend
+from gpudetect.backend.limits import BatchLimit
+from gpudetect.backend.planes import Frame
 from tests.io.pictures import detections
 
 BITS = 12
@@ -69,18 +73,22 @@ def read_clip(path):
 class Scripted:
     """Stands for a `Detector`. ``script`` gives an array's quads, and ``batches`` what it saw."""
 
-    def __init__(self, script=lambda _: [], backend="numpy", channels=("grey", "red-green")):
+    def __init__(self, script=lambda _: [], large_batches=False, channels=("grey", "red-green")):
         self.script, self.batches = script, []
-        self.backend = SimpleNamespace(name=backend)
+        self.backend = NumpyBackend()
+        self.backend.limit = BatchLimit(2**26 if large_batches else 1)
         segment = SimpleNamespace(channels=channels)
         self.model = SimpleNamespace(settings=SimpleNamespace(segment=segment))
 
-    def batch(self, arrays, **_):
-        self.batches.append(arrays)
-        return [detections(self.script(array), size=array.shape[1::-1]) for array in arrays]
+    def batcher(self, **_):
+        def work(_ops, frames):
+            self.batches.append(arrays := [frame.pixels for frame in frames])
+            return [detections(self.script(array), size=array.shape[1::-1]) for array in arrays]
+
+        return Batcher(self.backend, Frame, work)
 
     def __call__(self, array):
-        return self.batch([array])[0]
+        return self.batcher().run(array)
 
     def stream(self, source, **options):
         from gpudetect import Detector

@@ -189,7 +189,7 @@ def test_a_gpu_gets_stills_and_frames_of_all_sources_in_batches(tmp_path):
         if last:
             waiting.set()
 
-    detector = Scripted(lambda _: waiting.wait(30) and [], backend="cuda")
+    detector = Scripted(lambda _: waiting.wait(30) and [], large_batches=True)
     results = list(detector.stream([tmp_path, rig_camera(False), rig_camera(True)]))
     assert [r.frame for r in results if r.source == "images 2"] == list(range(10))
     assert [int(Path(r.source).stem) for r in results if r.frame is None] == list(range(20))

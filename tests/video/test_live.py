@@ -93,7 +93,7 @@ def test_a_slow_reader_gets_the_newest_frame_and_the_count_of_those_dropped(came
 
 @pytest.mark.parametrize("camera", ["rtsp"], indirect=True)
 def test_a_rig_shares_a_gpu_s_batches(camera):
-    detector, seen = Scripted(backend="cuda"), Counter()
+    detector, seen = Scripted(large_batches=True), Counter()
     with closing(
         detector.stream([f"{camera.url}?n={n}" for n in range(10)], images=True)
     ) as stream:

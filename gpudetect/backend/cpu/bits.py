@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from gpudetect.backend.cpu.loops import compiled
 from gpudetect.backend.cpu.rows import OFFSET, WIDTH
+from gpudetect.backend.jit import jitable
 from gpudetect.backend.protocol import CONTRAST_SHIFT, STRONG
 
 WANTED, LIGHT, STARTS = range(3)
@@ -19,7 +19,7 @@ _CONTRASTS = _EACH_BYTE * np.uint64(255 >> CONTRAST_SHIFT)
 _STRONG_BIT = STRONG.bit_length() - 1
 
 
-@compiled
+@jitable
 def mask(row: np.ndarray, words: np.ndarray, flat: int, out: np.ndarray) -> int:
     """Mark a row's wanted pixels, the BRIGHT among them, and the first of each run.
 
@@ -44,7 +44,7 @@ def mask(row: np.ndarray, words: np.ndarray, flat: int, out: np.ndarray) -> int:
     return width // 64 + 1
 
 
-@compiled
+@jitable
 def accumulate(
     line: np.ndarray, above: np.ndarray, joinable: bool, length: int, sums: np.ndarray
 ) -> None:
@@ -66,7 +66,7 @@ def accumulate(
     sums[length, 0], sums[length, 1], sums[length, 2], sums[length, 3] = 0, 0, contrast, counts
 
 
-@compiled
+@jitable
 def before(sums: np.ndarray, x: np.uint32) -> tuple[np.uint64, np.uint64, np.uint64]:
     """The contrast, strong pixels and joins to the left of a pixel, in their lowest 32 bits."""
     u64 = np.uint64
@@ -76,7 +76,7 @@ def before(sums: np.ndarray, x: np.uint32) -> tuple[np.uint64, np.uint64, np.uin
     return contrast, counts + (marks & u64(15)), (counts >> u64(32)) + (marks >> u64(4) & u64(15))
 
 
-@compiled
+@jitable
 def ones(bits: np.uint64) -> int:
     """The number of set bits, in the form that LLVM turns into one instruction."""
     u64 = np.uint64
@@ -86,7 +86,7 @@ def ones(bits: np.uint64) -> int:
     return np.int64(bits * _EACH_BYTE >> u64(56))  # type: ignore[return-value]
 
 
-@compiled
+@jitable
 def first_bit(bits: np.uint64) -> int:
     """The place of the lowest set bit."""
     return ones(~bits & (bits - np.uint64(1)))

@@ -2,78 +2,75 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from gpudetect.backend.cpu import shapes
-from gpudetect.backend.cpu.loops import compiled
+from gpudetect.backend.arrays import Features, Rows
+from gpudetect.backend.cpu import masks, shapes
+from gpudetect.backend.cpu.patches import cuts_for, sampler, voter
 from gpudetect.backend.cpu.rows import OFFSET, rows_of
 from gpudetect.backend.cpu.runs import CONTRAST, JOINS, KIND, START, STOP, STRONGS, connect
-from gpudetect.backend.cpu.tables import host_table
-from gpudetect.backend.cpu.threads import Scratch, even_cuts, spread, weighted_cuts
-from gpudetect.backend.protocol import REGION_COLUMNS
-from gpudetect.planes import Planes
+from gpudetect.backend.hog import Grid
+from gpudetect.backend.jit import compiled
+from gpudetect.backend.planes import Planes
+from gpudetect.backend.protocol import MASK_TILE, REGION, SHAPE_FEATURES
+from gpudetect.backend.threads import even_cuts, spread, weighted_cuts
 
-_REGIONS_PER_THREAD = 64
 _RUNS_PER_THREAD = 10_000
+_SHAPES_PER_THREAD = 4000
+_TILES_PER_THREAD = 500
 
 
 class RunSegmentation:
     """See `Segmentation`."""
 
     def __init__(self, classes: np.ndarray, planes: Planes) -> None:
-        self._size = planes.size
-        self._rows = rows_of(planes)
-        self._runs, self._first, self._owner = connect(classes, self._rows)
+        self._planes, self._rows = planes, rows_of(planes)
+        runs, first, owner = connect(classes, self._rows)
         # No region leaves its plane, so the threads share out whole planes.
-        tops = np.append(self._rows.first, len(self._rows.table))
-        cuts = weighted_cuts(np.diff(self._first[tops]), _RUNS_PER_THREAD)
-        runs, before = (tops, self._runs, self._first, self._owner), np.zeros_like(tops)
-        spread(_number, cuts, *runs, np.zeros(len(self._runs), bool), before[1:])
+        tops = self._rows.first
+        cuts = weighted_cuts(np.diff(first[tops]), _RUNS_PER_THREAD)
+        before = np.zeros(len(tops), np.int64)
+        spread(_number, cuts, tops, runs, first, owner, np.zeros(len(runs), bool), before[1:])
         np.cumsum(before, out=before)
-        measured = np.zeros((before[-1], len(REGION_COLUMNS)), np.int64)
-        spread(_measure, cuts, *runs, before, measured)
-        self.regions = host_table(**dict(zip(REGION_COLUMNS, measured.T, strict=True)))
+        self.regions = np.zeros(before[-1], REGION)
+        spread(_measure, cuts, tops, runs, first, owner, before, self.regions)
+        self._labels = masks.Labels(self.regions, tops, first, runs, owner)
 
-    def labels(self) -> np.ndarray:
-        """See `Segmentation.labels`."""
-        return self.painted(np.arange(1, self.regions.capacity + 1, dtype=np.int32))
+    def shapes(self, regions: Rows) -> Features:
+        """See `Segmentation.shapes`."""
+        chosen = np.arange(len(self.regions)) if regions is None else regions
+        out = np.empty((len(chosen), SHAPE_FEATURES), np.float32)
+        cuts = even_cuts(len(chosen), _SHAPES_PER_THREAD)
+        spread(shapes.describe, cuts, self.regions, chosen, self._planes.info, shapes.LOGS, out)
+        return Features(out)
 
     def painted(self, values: np.ndarray) -> np.ndarray:
         """See `Segmentation.painted`."""
-        image, rows = np.zeros(self._size, values.dtype), self._rows
-        runs = self._runs, self._first, self._owner
-        spread(_paint, rows.cuts, rows.table, *runs, np.ascontiguousarray(values), image)
+        image, rows, labels = np.zeros(self._planes.size, values.dtype), self._rows, self._labels
+        runs = labels.runs, labels.first_run, labels.owner
+        spread(_paint, rows.cuts, rows.table, *runs, values, image)
         return image
 
-    def sample(
-        self, region: np.ndarray, affine: np.ndarray, points: np.ndarray, count: np.ndarray
-    ) -> np.ndarray:
+    def sample(self, patches: np.ndarray, points: np.ndarray) -> np.ndarray:
         """See `Segmentation.sample`."""
-        out = np.zeros((len(region), len(points)), np.uint8)
-        cuts = even_cuts(int(count[0]), _REGIONS_PER_THREAD)
-        spread(shapes.sample, cuts, *self._shapes(region), affine.copy(), points.copy(), out)
+        out = np.empty((len(patches), len(points)), np.uint8)
+        spread(
+            masks.sample, cuts_for(patches, (1, len(points))), self._labels, patches, points, out
+        )
         return out
 
-    def outlines(
-        self, region: np.ndarray, points: int, count: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """See `Segmentation.outlines`."""
-        out = np.zeros((len(region), points, 2), np.float32)
-        lengths = np.zeros(len(region), np.int64)
-        cuts = even_cuts(int(count[0]), _REGIONS_PER_THREAD)
-        *painted, canvas = self._shapes(region)
-        steps = Scratch(4 * canvas.shape, np.uint8)
-        spread(shapes.outline, cuts, *painted, canvas, steps, out, lengths)
-        return out, lengths
+    def hog(self, patches: np.ndarray, grid: Grid) -> np.ndarray:
+        """See `Segmentation.hog`."""
+        out = np.empty((len(patches), grid.size), np.float32)
+        tables = sampler(grid.samples), voter(grid)
+        spread(masks.hog, cuts_for(patches, grid.samples), self._labels, patches, *tables, out)
+        return out
 
-    def _shapes(self, region: np.ndarray) -> tuple[Any, ...]:
-        """The arguments from which `shapes` paints these regions."""
-        x0, y0, x1, y1, plane = (self.regions[n][region] for n in ("x0", "y0", "x1", "y1", "plane"))
-        boxes = np.column_stack([region, self._rows.first[plane] + y0, x0, y0, x1 - x0, y1 - y0])
-        canvas = Scratch(int(((x1 - x0 + 2) * (y1 - y0 + 2)).max(initial=0)), np.uint8)
-        return boxes, self._runs, self._first, self._owner, canvas
+    def tiles(self, corners: np.ndarray) -> np.ndarray:
+        """See `Segmentation.tiles`."""
+        out = np.zeros((len(corners), MASK_TILE), np.uint16)
+        spread(masks.tiles, even_cuts(len(corners), _TILES_PER_THREAD), self._labels, corners, out)
+        return out
 
 
 @compiled
@@ -102,7 +99,7 @@ def _measure(
     start: int, stop: int, tops: np.ndarray, runs: np.ndarray, first: np.ndarray,
     owner: np.ndarray, before: np.ndarray, out: np.ndarray,
 ) -> None:  # fmt: skip
-    """Number the regions through the batch, and fill ``out``: its columns are `REGION_COLUMNS`."""
+    """Number the regions through the batch, and fill their `REGION` records in ``out``."""
     plane = start
     for row in range(tops[start], tops[stop]):
         plane += row == tops[plane + 1]
@@ -110,28 +107,28 @@ def _measure(
         for run in range(np.uint64(first[row]), np.uint64(first[row + 1])):
             if owner[run] < 0:
                 continue
-            region = np.uint32(owner[run] + base)
-            owner[run] = region
+            owner[run] += base
+            region = out[np.uint32(owner[run])]
             left, right = np.int64(runs[run, START]), np.int64(runs[run, STOP])
-            if out[region, 7] == 0:
-                out[region, 0], out[region, 1] = plane, runs[run, KIND]
-                out[region, 2], out[region, 3], out[region, 4] = left, left, y
+            if region.area == 0:
+                region.plane = plane
+                region.polarity = runs[run, KIND]
+                region.x0 = left
+                region.y0 = y
             length = right - left
             sum_x = length * (left + right - 1) >> 1
-            out[region, 3] = min(out[region, 3], left)
-            out[region, 5] = max(out[region, 5], right)
-            out[region, 6] = y + 1
-            out[region, 7] += length
-            out[region, 8] += sum_x
-            out[region, 9] += length * y
             squares = np.uint64((length - 1) * length * (2 * length - 1)) // np.uint64(6)
-            out[region, 10] += length * left * (right - 1) + np.int64(squares)
-            out[region, 11] += sum_x * y
-            out[region, 12] += length * y * y
-            out[region, 13] += 1
-            out[region, 14] += runs[run, JOINS]
-            out[region, 15] += runs[run, STRONGS]
-            out[region, 16] += runs[run, CONTRAST]
+            region.x0, region.x1, region.y1 = min(region.x0, left), max(region.x1, right), y + 1
+            region.area += length
+            region.runs += 1
+            region.joins += runs[run, JOINS]
+            region.strong += runs[run, STRONGS]
+            region.contrast += runs[run, CONTRAST]
+            region.sum_x += sum_x
+            region.sum_y += length * y
+            region.sum_xx += length * left * (right - 1) + np.int64(squares)
+            region.sum_xy += sum_x * y
+            region.sum_yy += length * y * y
 
 
 @compiled

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 
-from gpudetect.backend.cpu.loops import compiled
 from gpudetect.backend.cpu.rows import HEIGHT, OFFSET, PITCH, WIDTH, Y, rows_of
-from gpudetect.backend.cpu.runs import START, STOP, connect, flatten
+from gpudetect.backend.cpu.runs import START, STOP, connect
+from gpudetect.backend.jit import compiled
+from gpudetect.backend.planes import Planes
 from gpudetect.backend.protocol import BRIGHT, CLASS_BITS, DARK, MIDDLE
-from gpudetect.planes import Planes
 
 
 def merge_flat(classes: np.ndarray, planes: Planes, max_area: int) -> None:
     """See `Primitives.merge_flat`."""
     rows = rows_of(planes)
     runs = connect(classes, rows, flat=True)
-    flatten(runs.parent)
     area, bounding = np.zeros(len(runs.parent), np.int64), np.zeros(len(runs.parent), np.uint8)
     _merge(rows.table, classes, max_area, *runs, area, bounding)
 
@@ -26,6 +25,7 @@ def _merge(
     table: np.ndarray, first: np.ndarray, root: np.ndarray, area: np.ndarray, bounding: np.ndarray,
 ) -> None:  # fmt: skip
     for run in range(len(root)):
+        root[run] = root[root[run]]  # One pass is enough, as parents come before their children.
         area[root[run]] += table[run, STOP] - table[run, START]
 
     # FLAT is 0 and MIDDLE is DARK | BRIGHT, so the OR of the neighbours says whether they agree.

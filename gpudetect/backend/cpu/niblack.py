@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from gpudetect.backend.cpu.loops import compiled
 from gpudetect.backend.cpu.rows import HEIGHT, OFFSET, PITCH, WIDTH, Y, rows_of
-from gpudetect.backend.cpu.threads import Scratch, spread
+from gpudetect.backend.jit import compiled, jitable
+from gpudetect.backend.planes import Planes
 from gpudetect.backend.protocol import BRIGHT, DARK, FLAT, STRONG
-from gpudetect.planes import Planes
+from gpudetect.backend.threads import spread
 
 
 def niblack(
@@ -16,13 +16,11 @@ def niblack(
 ) -> np.ndarray:
     """See `Primitives.niblack`."""
     classes, rows = np.empty(planes.size, np.uint8), rows_of(planes)
-    room = rows.widest + window
-    scratch = Scratch(room, np.uint32), Scratch((2, room), np.int32), Scratch((2, room), np.int64)
-    spread(_niblack_rows, rows.cuts, rows.table, pixels, window, *k, strong, classes, *scratch)
+    spread(_niblack_rows, rows.cuts, rows.table, pixels, window, *k, strong, rows.widest, classes)
     return classes
 
 
-@compiled
+@jitable
 def _mirrored(at: int, size: int) -> int:
     period = max(2 * size - 2, 1)
     phase = abs(at) % period
@@ -32,10 +30,12 @@ def _mirrored(at: int, size: int) -> int:
 @compiled
 def _niblack_rows(
     start: int, stop: int, rows: np.ndarray, pixels: np.ndarray, window: int,
-    numerator: int, denominator: int, strong: int, classes: np.ndarray,
-    columns: np.ndarray, tall: np.ndarray, running: np.ndarray,
+    numerator: int, denominator: int, strong: int, widest: int, classes: np.ndarray,
 ) -> None:  # fmt: skip
-    tall_sums, tall_squares, sums, squares = tall[0], tall[1], running[0], running[1]
+    room = widest + window
+    columns = np.empty(room, np.uint32)
+    tall_sums, tall_squares = np.empty(room, np.int32), np.empty(room, np.int32)
+    sums, squares = np.empty(room, np.int64), np.empty(room, np.int64)
     sums[0], squares[0] = 0, 0
     while start < stop:  # once for each plane
         pitch, width, height = rows[start, PITCH], rows[start, WIDTH], rows[start, HEIGHT]

@@ -3,93 +3,124 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 import numpy as np
 
-from gpudetect.backend.cpu.loops import compiled
 from gpudetect.backend.cpu.rows import PIXELS_PER_THREAD
-from gpudetect.backend.cpu.threads import Scratch, even_cuts, spread
-from gpudetect.planes import Frame, Planes
-from gpudetect.table import Array
+from gpudetect.backend.jit import compiled, jitable
+from gpudetect.backend.planes import Channel, Frame, Planes
+from gpudetect.backend.threads import even_cuts, spread
 
-_HALVED_PER_THREAD = 1_000_000
+_BAND_HALVINGS = 4
+_BAND = 1 << _BAND_HALVINGS
+"""A frame is read in bands of this many rows, whose first levels are made while in the cache."""
 
 
 def pyramid(frames: Sequence[Frame], planes: Planes) -> np.ndarray:
     """See `Primitives.pyramid`."""
     pixels = np.empty(planes.size, np.uint8)
-    sources = [_on_host(frame.pixels) for frame in frames]
-    for index, plane in enumerate(planes.planes):
-        channel = planes.channels[plane.channel]
-        target = pixels[plane.offset :], plane.pitch, plane.width
-        if plane.level > channel.first_level:
-            larger = planes.planes[index - 1]
-            cuts = even_cuts(plane.height, _HALVED_PER_THREAD // plane.width)
-            spread(_halve, cuts, pixels[larger.offset :], larger.pitch, *target)
-            continue
-        frame, source = frames[plane.frame], sources[plane.frame]
-        weights = channel.weights[::-1] if frame.bgr else channel.weights
-        if source.ndim == 2:
-            if (sum(weights), channel.offset, plane.level) == (256, 0, 0):
-                planes.view(pixels, index)[:] = source
-                continue
-            source = np.repeat(source[:, :, None], 3, axis=2)
-        mixture = np.array([*weights, channel.offset], np.int16)
-        source = np.ascontiguousarray(source).reshape(len(source), -1)
-        cuts = even_cuts(plane.height, 2 * PIXELS_PER_THREAD // source.shape[1])
-        if plane.level:
-            scratch = Scratch(6 * plane.width, np.int16), Scratch(2 * plane.width, np.int32)
-            spread(_mix_blocks, cuts, source, mixture, *target, *scratch)
-        else:
-            spread(_mix, cuts, source, mixture, *target)
+    for index, frame in enumerate(map(on_host, frames)):
+        height, width = frame.pixels.shape[:2]
+        source = np.ascontiguousarray(frame.pixels).reshape(height, -1)
+        source.flags.writeable = False  # Else Numba would compile for both kinds of array.
+        cuts = even_cuts(-(-height // _BAND), 2 * PIXELS_PER_THREAD // (_BAND * width))
+        mixtures = _mixtures(planes.channels, frame.bgr)
+        spread(_bands, cuts, source, source.shape[1] // width, mixtures, planes.info, index, pixels)
+    _small_levels(planes.info, pixels)
     return pixels
 
 
-def _on_host(pixels: Array) -> np.ndarray:
-    return pixels if isinstance(pixels, np.ndarray) else np.from_dlpack(pixels, device="cpu")
+def on_host(frame: Frame) -> Frame:
+    """The frame with its pixels in the host's memory."""
+    if isinstance(frame.pixels, np.ndarray):
+        return frame
+    if frame.ready is not None:
+        frame.ready.synchronize()
+    return frame._replace(pixels=np.from_dlpack(frame.pixels, device="cpu"), ready=None)
+
+
+@cache
+def _mixtures(channels: tuple[Channel, ...], bgr: bool) -> np.ndarray:
+    """(channels, 4) int16: the weights in the order of a pixel's bytes, and the offset."""
+    return np.array([(*c.weights[:: -1 if bgr else 1], c.offset) for c in channels], np.int16)
 
 
 @compiled
-def _halve(
-    start: int, stop: int, source: np.ndarray, step: int, target: np.ndarray, pitch: int, width: int
-) -> None:
-    u16 = np.uint16
-    for y in range(start, stop):
-        upper, lower, out = (
-            source[2 * y * step :],
-            source[(2 * y + 1) * step :],
-            target[y * pitch :],
-        )
-        for x in range(width):
-            total = u16(u16(upper[2 * x]) + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1] + 2)
-            out[x] = total >> u16(2)
-
-
-@compiled
-def _mix(
-    start: int, stop: int, source: np.ndarray, mixture: np.ndarray,
-    target: np.ndarray, pitch: int, width: int,
+def _bands(
+    start: int, stop: int, source: np.ndarray, depth: int, mixtures: np.ndarray,
+    planes: np.ndarray, frame: int, pixels: np.ndarray,
 ) -> None:  # fmt: skip
-    i32, a, b, c, offset = np.int32, mixture[0], mixture[1], mixture[2], mixture[3]
-    for y in range(start, stop):
-        row, out = source[y], target[y * pitch :]
-        for x in range(width):
-            total = i32(a * row[3 * x] + b * row[3 * x + 1] + c * row[3 * x + 2])
-            out[x] = min(max(i32(i32(total + 128 + 256 * offset) >> 8), i32(0)), i32(255))
+    tall, mixed = np.empty(source.shape[1], np.int16), np.empty(source.shape[1], np.int32)
+    for band in range(start, stop):
+        for index in range(len(planes)):
+            plane = planes[index]
+            if plane.frame != frame or plane.scale > _BAND:
+                continue
+            rows, mixture = _BAND // plane.scale, mixtures[plane.channel]
+            for y in range(band * rows, min((band + 1) * rows, plane.height)):
+                out = pixels[plane.offset + y * plane.pitch :][: plane.width]
+                if index > plane.first:
+                    _halve(pixels, planes[index - 1], y, out)
+                elif plane.scale == 1:
+                    _mix(source[y], depth, mixture, out)
+                else:
+                    _mix_blocks(source[2 * y], source[2 * y + 1], depth, mixture, tall, mixed, out)
 
 
 @compiled
+def _small_levels(planes: np.ndarray, pixels: np.ndarray) -> None:
+    for index in range(len(planes)):
+        plane = planes[index]
+        for y in range(plane.height if plane.scale > _BAND else 0):
+            _halve(
+                pixels,
+                planes[index - 1],
+                y,
+                pixels[plane.offset + y * plane.pitch :][: plane.width],
+            )
+
+
+@jitable
+def _halve(pixels: np.ndarray, larger: Any, y: int, out: np.ndarray) -> None:
+    u16, upper = np.uint16, pixels[larger.offset + 2 * y * larger.pitch :]
+    lower = upper[larger.pitch :]
+    for x in range(len(out)):
+        total = u16(u16(upper[2 * x]) + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1] + 2)
+        out[x] = total >> u16(2)
+
+
+@jitable
+def _mix(row: np.ndarray, depth: int, mixture: np.ndarray, out: np.ndarray) -> None:
+    i32, a, b, c, offset = np.int32, mixture[0], mixture[1], mixture[2], mixture[3]
+    if depth == 1:
+        for x in range(len(out)):
+            out[x] = _to_byte(i32(i32(i32(a + b + c) * row[x] + 128 + 256 * offset) >> 8))
+        return
+    for x in range(len(out)):
+        total = i32(a * row[3 * x] + b * row[3 * x + 1] + c * row[3 * x + 2])
+        out[x] = _to_byte(i32(i32(total + 128 + 256 * offset) >> 8))
+
+
+@jitable
 def _mix_blocks(
-    start: int, stop: int, source: np.ndarray, mixture: np.ndarray,
-    target: np.ndarray, pitch: int, width: int, tall: np.ndarray, mixed: np.ndarray,
+    upper: np.ndarray, lower: np.ndarray, depth: int, mixture: np.ndarray,
+    tall: np.ndarray, mixed: np.ndarray, out: np.ndarray,
 ) -> None:  # fmt: skip
     i32, a, b, c, offset = np.int32, mixture[0], mixture[1], mixture[2], mixture[3]
-    for y in range(start, stop):
-        upper, lower, out = source[2 * y], source[2 * y + 1], target[y * pitch :]
-        for x in range(6 * width):
-            tall[x] = upper[x] + lower[x]
-        for x in range(2 * width):
+    for x in range(len(tall)):
+        tall[x] = upper[x] + lower[x]
+    if depth == 1:
+        for x in range(2 * len(out)):
+            mixed[x] = (a + b + c) * tall[x]
+    else:
+        for x in range(2 * len(out)):
             mixed[x] = a * tall[3 * x] + b * tall[3 * x + 1] + c * tall[3 * x + 2]
-        for x in range(width):
-            total = i32(mixed[2 * x] + mixed[2 * x + 1] + 512 + 1024 * offset)
-            out[x] = min(max(i32(total >> 10), i32(0)), i32(255))
+    for x in range(len(out)):
+        out[x] = _to_byte(i32(i32(mixed[2 * x] + mixed[2 * x + 1] + 512 + 1024 * offset) >> 10))
+
+
+@jitable
+def _to_byte(value: np.int32) -> np.int32:
+    return min(max(value, np.int32(0)), np.int32(255))

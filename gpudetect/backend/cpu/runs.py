@@ -16,10 +16,11 @@ from gpudetect.backend.cpu.bits import (
     mask,
     ones,
 )
-from gpudetect.backend.cpu.loops import compiled
 from gpudetect.backend.cpu.rows import OFFSET, PITCH, WIDTH, Rows, Y
-from gpudetect.backend.cpu.threads import Scratch, spread
+from gpudetect.backend.jit import compiled, jitable
 from gpudetect.backend.protocol import BRIGHT, CLASS_BITS, DARK, FLAT
+from gpudetect.backend.threads import spread
+from gpudetect.backend.union_find import unite
 
 START, STOP, KIND, JOINS, STRONGS, CONTRAST = range(6)
 
@@ -41,33 +42,16 @@ def connect(classes: np.ndarray, rows: Rows, *, flat: bool = False) -> Runs:
     spread(_count, rows.cuts, rows.table, classes, flat, first[1:])
     np.cumsum(first, out=first)
     runs = Runs(np.empty((first[-1], 6), np.int32), first, np.empty(first[-1], np.int32))
-    room = rows.widest + 128
-    masks, late = Scratch((2, 3, room // 64), np.uint64), Scratch((room, 2), np.uint32)
-    sums = Scratch((room // 8, 4), np.uint64)
-    spread(_extract, rows.cuts, rows.table, words, flat, *runs, masks, late, sums)
-    seams = np.array(rows.cuts[1:-1], np.int64)
-    spread(_sew, [0, len(seams)], seams, rows.table, words, flat, first, runs.parent, masks, late)
+    spread(_extract, rows.cuts, rows.table, words, flat, rows.widest, *runs)
+    if len(rows.cuts) > 2:
+        _sew(np.array(rows.cuts[1:-1]), rows.table, words, flat, rows.widest, first, runs.parent)
     return runs
 
 
-@compiled
-def unite(parent: np.ndarray, a: int, b: int) -> None:
-    """Merge two sets under the smaller of their roots, halving the paths on the way."""
-    a, b = np.uint32(a), np.uint32(b)  # type: ignore[assignment]
-    while parent[a] != a:
-        parent[a] = parent[np.uint32(parent[a])]
-        a = np.uint32(parent[a])  # type: ignore[assignment]
-    while parent[b] != b:
-        parent[b] = parent[np.uint32(parent[b])]
-        b = np.uint32(parent[b])  # type: ignore[assignment]
-    parent[max(a, b)] = min(a, b)
-
-
-@compiled
-def flatten(parent: np.ndarray) -> None:
-    """Point every node at its root. One pass is enough, as parents come before their children."""
-    for node in range(len(parent)):
-        parent[node] = parent[np.uint32(parent[node])]
+@jitable
+def _scratch(widest: int) -> tuple[np.ndarray, np.ndarray]:
+    """Room for the bit masks of two rows, and for the pairs of runs that `_join` puts off."""
+    return np.empty((2, 3, widest // 64 + 2), np.uint64), np.empty((widest + 1, 2), np.uint32)
 
 
 @compiled
@@ -89,10 +73,11 @@ def _count(
 
 @compiled
 def _extract(
-    start: int, stop: int, rows: np.ndarray, words: np.ndarray, flat: int, table: np.ndarray,
-    first: np.ndarray, parent: np.ndarray, masks: np.ndarray, late: np.ndarray, sums: np.ndarray,
+    start: int, stop: int, rows: np.ndarray, words: np.ndarray, flat: int, widest: int,
+    table: np.ndarray, first: np.ndarray, parent: np.ndarray,
 ) -> None:  # fmt: skip
-    u64 = np.uint64
+    u64, (masks, late) = np.uint64, _scratch(widest)
+    sums = np.empty((widest // 8 + 2, 4), np.uint64)
     for row in range(start, stop):
         if first[row] == first[row + 1]:
             continue
@@ -125,19 +110,19 @@ def _extract(
 
 @compiled
 def _sew(
-    start: int, stop: int, seams: np.ndarray, rows: np.ndarray, words: np.ndarray, flat: int,
-    first: np.ndarray, parent: np.ndarray, masks: np.ndarray, late: np.ndarray,
+    seams: np.ndarray, rows: np.ndarray, words: np.ndarray, flat: int, widest: int,
+    first: np.ndarray, parent: np.ndarray,
 ) -> None:  # fmt: skip
-    """Join the first row of each part to the last of the part before."""
-    for seam in range(start, stop):
-        row = seams[seam]
+    """Join the first row of each thread's part to the last of the part before."""
+    masks, late = _scratch(widest)
+    for row in seams:
         if rows[row, Y]:
             mask(rows[row - 1], words, flat, masks[0])
             spans = mask(rows[row], words, flat, masks[1])
             _join(masks[0], masks[1], spans, first[row - 1], first[row], parent, late)
 
 
-@compiled
+@jitable
 def _join(
     upper: np.ndarray, lower: np.ndarray, spans: int, first_upper: int, first_lower: int,
     parent: np.ndarray, late: np.ndarray,

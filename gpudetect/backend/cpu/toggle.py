@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from gpudetect.backend.cpu.loops import compiled
 from gpudetect.backend.cpu.rows import HEIGHT, OFFSET, PITCH, WIDTH, Y, rows_of
-from gpudetect.backend.cpu.threads import Scratch, spread
+from gpudetect.backend.jit import compiled, jitable
+from gpudetect.backend.planes import Planes
 from gpudetect.backend.protocol import BRIGHT, DARK, FLAT, MIDDLE, STRONG, Toggle
-from gpudetect.planes import Planes
+from gpudetect.backend.threads import spread
 
 
 def toggle(pixels: np.ndarray, planes: Planes, toggle: Toggle) -> np.ndarray:
@@ -17,28 +17,20 @@ def toggle(pixels: np.ndarray, planes: Planes, toggle: Toggle) -> np.ndarray:
     rows = rows_of(planes)
     tones = np.empty(0, np.uint8) if toggle.tones is None else toggle.tones
     limits = np.array([*toggle.p, toggle.weak, toggle.strong], np.int16)
-    scratch = Scratch((5, rows.widest + toggle.window + 64), np.uint8)
-    spread(
-        _toggle_rows,
-        rows.cuts,
-        rows.table,
-        pixels,
-        classes,
-        toggle.window // 2,
-        limits,
-        tones,
-        scratch,
-    )
+    settings = toggle.window // 2, limits, tones
+    spread(_toggle_rows, rows.cuts, rows.table, pixels, classes, *settings, rows.widest)
     return classes
 
 
 @compiled
 def _toggle_rows(
     start: int, stop: int, rows: np.ndarray, pixels: np.ndarray, classes: np.ndarray,
-    radius: int, limits: np.ndarray, tones: np.ndarray, scratch: np.ndarray,
+    radius: int, limits: np.ndarray, tones: np.ndarray, widest: int,
 ) -> None:  # fmt: skip
-    tall_low, tall_high = scratch[0], scratch[1]
-    low, high, contrast = scratch[2], scratch[3], scratch[4]
+    room = widest + 2 * radius + 64
+    tall_low, tall_high = np.empty(room, np.uint8), np.empty(room, np.uint8)
+    low, high = np.empty(room, np.uint8), np.empty(room, np.uint8)
+    contrast = np.empty(room, np.uint8)
     i16, u8 = np.int16, np.uint8
     numerator, denominator, weak, strong = limits[0], limits[1], limits[2], limits[3]
     for row in range(start, stop):
@@ -51,7 +43,7 @@ def _toggle_rows(
         for x in range(radius):
             tall_low[x], tall_low[radius + width + x] = 255, 255
             tall_high[x], tall_high[radius + width + x] = 0, 0
-        _extremes(tall_low, tall_high, 1, 2 * radius + 1, low, high, pitch)
+        _extremes(tall_low, tall_high, np.int64(1), 2 * radius + 1, low, high, pitch)
 
         if len(tones):
             for x in range(width):
@@ -70,9 +62,9 @@ def _toggle_rows(
             out[x] = kind | mark | (contrast[x] & u8(0xF8))
 
 
-@compiled
+@jitable
 def _extremes(
-    lows: np.ndarray, highs: np.ndarray, step: int, taps: int,
+    lows: np.ndarray, highs: np.ndarray, step: int | np.int64, taps: int,
     low: np.ndarray, high: np.ndarray, length: int,
 ) -> None:  # fmt: skip
     """The minimum of ``lows`` and maximum of ``highs`` over ``taps`` items ``step`` apart."""

@@ -1,23 +1,26 @@
-"""The state of one attempt at one batch, which the primitives share."""
+"""One run on one stream: its launches, and the memory through which it talks to the host."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpudetect.backend.cuda.capacities import ROW_LIMIT
-from gpudetect.backend.cuda.device import Device, blocks_for
-from gpudetect.backend.cuda.moves import Namespace
-from gpudetect.backend.cuda.transfers import Upload
-from gpudetect.planes import Plane, Planes
-from gpudetect.table import Array, Table
+from gpudetect.backend.arrays import Array, Rows
+from gpudetect.backend.cuda.device import Device
+from gpudetect.backend.planes import Planes
+from gpudetect.backend.threads import blocks_of
+
+R = TypeVar("R")
 
 TILE_WIDTH, TILE_HEIGHT = 128, 32
-_SCAN_ROWS_PER_THREAD = 4
-_MOST_SCAN_BLOCKS = 1024
+_MOST_READ_IN_PLACE = 2**18
+"""A kernel reads an argument of up to this many bytes from the host's memory, sparing a copy."""
+_BLOCKS_A_DEVICE = 32
+"""A block of descriptors may take one part in this many of the device's memory."""
 
 
 class Layout(NamedTuple):
@@ -27,103 +30,95 @@ class Layout(NamedTuple):
     tiles: int
 
 
-class Scan(NamedTuple):
-    """Where each row's items start in a new table, and that table's count and capacity."""
-
-    starts: Array
-    count: Array
-    capacity: int
-
-
-class Demand(NamedTuple):
-    """The rows that a named table was given, and those that it needed."""
-
-    name: str
-    capacity: int
-    rows: Array
-
-
 class Batch:
-    """Memory, launches and the sizes of tables.
+    """The primitives that move data and wait. The device and ``stream`` must be current."""
 
-    ``guess`` takes a table's name and the batch's pixels to a capacity. Keep the batch until its
-    work is done: it holds what queued copies and kernels still need.
-    """
-
-    def __init__(self, device: Device, guess: Callable[[str, int], int]) -> None:
-        self.xp: Any = Namespace(device)
-        self.device = device
-        self.launch = device.launch
-        self.pixels = 0
-        self.guesses: dict[str, int] = {}
-        self.demands: list[Demand] = []
-        self.held: list[object] = []
-        self._guess = guess
-        self._layouts: dict[int, tuple[Planes, Layout]] = {}
+    def __init__(self, device: Device, stream: Any) -> None:
+        self.device, self.stream, self.xp, self.launch = device, stream, device.cupy, device.launch
+        self._held: list[object] = []
+        """What queued work needs, and nothing else keeps alive until the next wait."""
+        self._layouts: dict[Planes, Layout] = {}
 
     def constant(self, array: np.ndarray) -> Array:
         """See `Primitives.constant`."""
-        # Should the caller drop the array, its copy must still outlive the queued work.
-        self.held.append(array)
+        self._held.append(array)  # Should the caller drop it, its copy must outlive queued work.
         return self.device.constant(array)
 
     def upload(self, array: np.ndarray) -> Array:
         """See `Primitives.upload`."""
-        self.held.append(upload := Upload(self.device, [array]))
-        return upload.arrays[0]
+        staged = self.pinned(array.shape, array.dtype)
+        staged[...] = array
+        return self.copy_from_pinned(staged)
 
-    def synchronize(self) -> None:
-        """See `Primitives.synchronize`."""
-        self.device.current_stream().synchronize()
+    def download(self, array: Array) -> np.ndarray:
+        """See `Primitives.download`."""
+        array, host = self.xp.ascontiguousarray(array), self.pinned(array.shape, array.dtype)
+        if host.size:
+            array.data.copy_to_host_async(host.ctypes.data, host.nbytes)
+        return host
 
-    def by_rows(self, function: Callable[..., Array], *arrays: Array) -> Array:
-        """See `Primitives.by_rows`."""
-        return function(*arrays)
+    def wait(self) -> None:
+        """See `Primitives.wait`."""
+        if self._held:
+            self.stream.synchronize()
+            self._held.clear()
 
-    def in_parts(self, function: Callable[[Table], Table], table: Table, rows: int) -> Table:
-        """See `Primitives.in_parts`."""
-        return function(table)
+    def in_blocks(self, function: Callable[[slice], R], sizes: np.ndarray) -> list[R]:
+        """See `Primitives.in_blocks`. One block holds all but the densest batches."""
+        return list(map(function, blocks_of(sizes, self.device.memory // _BLOCKS_A_DEVICE)))
 
-    def dense(self, array: Array, dtype: DTypeLike) -> Array:
-        """The array as a kernel can take it: contiguous, and of this type."""
-        return self.xp.ascontiguousarray(array, dtype)
+    def where_selected(
+        self, select: Callable[[], np.ndarray], compute: Callable[[Rows], list[np.ndarray]]
+    ) -> tuple[np.ndarray, list[np.ndarray]]:
+        """See `Primitives.where_selected`."""
+        results = compute(None)
+        self.wait()
+        rows = select()
+        return rows, [result.take(rows, 0) for result in results]
+
+    def pinned(self, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+        """An array from CuPy's pool of pinned host memory, which lasts until the next wait."""
+        size = math.prod(shape)
+        memory = self.xp.cuda.alloc_pinned_memory(max(size * np.dtype(dtype).itemsize, 1))
+        self._held.append(memory)
+        return np.frombuffer(memory, dtype, size).reshape(shape)
+
+    def copy_from_pinned(self, array: np.ndarray) -> Array:
+        """A contiguous pinned array on the device, by a copy that the host does not wait for."""
+        copy = self.xp.empty(array.shape, array.dtype)
+        if array.size:
+            self._held.append(array)
+            copy.data.copy_from_host_async(array.ctypes.data, array.nbytes)
+        return copy
+
+    def address(self, pinned: np.ndarray) -> int:
+        """Where kernels find a `pinned` array."""
+        return self.xp.cuda.runtime.pointerGetAttributes(pinned.ctypes.data).devicePointer
+
+    def argument(self, array: np.ndarray) -> Array | int:
+        """Host data of 64-bit words, or records of them, that a kernel is to read once."""
+        words = np.ascontiguousarray(array).view(np.int64)
+        words = words.reshape(len(array), array.itemsize // 8) if array.dtype.names else words
+        staged = self.pinned(words.shape, np.int64)
+        staged[...] = words
+        in_place = staged.nbytes <= _MOST_READ_IN_PLACE
+        return self.address(staged) if in_place else self.copy_from_pinned(staged)
 
     def layout(self, planes: Planes) -> Layout:
         """The table of planes, uploaded on first use."""
-        if id(planes) not in self._layouts:
-            tiles = np.cumsum([0, *map(tiles_of, planes.planes)])
-            table = self.upload(np.column_stack([planes.as_array(), tiles[:-1]]))
-            self._layouts[id(planes)] = planes, Layout(table, int(tiles[-1]))
-            self.pixels = max(self.pixels, planes.size)
-        return self._layouts[id(planes)][1]
+        if planes not in self._layouts:
+            tiles = np.append(0, tiles_of(planes).cumsum())
+            words = planes.info.view(np.int64).reshape(len(planes.info), -1)
+            table = self.upload(np.column_stack([words, tiles[:-1]]))
+            self._layouts[planes] = Layout(table, int(tiles[-1]))
+        return self._layouts[planes]
 
-    def launch_tiles(self, kernel: str, layout: Layout, *arguments: Array | int | None) -> None:
+    def launch_tiles(self, kernel: str, planes: Planes, *arguments: Array | int | None) -> None:
         """Launch a block for each tile of each plane."""
-        self.launch(kernel, layout.tiles, layout.table, len(layout.table), *arguments)
-
-    def scan(
-        self, counts: Array, count: Array | None, name: str | None = None, most: int = ROW_LIMIT - 1
-    ) -> Scan:
-        """Lay out a table that has ``counts[row]`` rows for each real row, and ``most`` at most.
-
-        ``counts`` is contiguous uint8 or int64. With a ``name``, the capacity is a guess that
-        is checked afterwards.
-        """
-        capacity = max(most, 1)
-        outcome = self.xp.empty(2, np.int32)
-        if name is not None:
-            if name not in self.guesses:
-                self.guesses[name] = self._guess(name, self.pixels)
-            capacity = min(capacity, self.guesses[name])
-            self.demands.append(Demand(name, capacity, outcome[1:]))
-        blocks = min(blocks_for(len(counts) // _SCAN_ROWS_PER_THREAD + 1), _MOST_SCAN_BLOCKS)
-        starts = self.xp.empty(len(counts), np.int32)
-        spans = counts, count, len(counts), self.xp.empty(blocks, np.int64)
-        self.launch(f"total_{counts.dtype.name}", blocks, *spans)
-        self.launch(f"scan_{counts.dtype.name}", blocks, *spans, capacity, starts, outcome)
-        return Scan(starts, outcome[:1], capacity)
+        table, tiles = self.layout(planes)
+        self.launch(kernel, tiles, table, len(table), *arguments)
 
 
-def tiles_of(plane: Plane) -> int:
-    """How many tiles cover a plane."""
-    return -(-plane.width // TILE_WIDTH) * -(-plane.height // TILE_HEIGHT)
+def tiles_of(planes: Planes) -> np.ndarray:
+    """How many tiles cover each plane."""
+    return -(-planes.info["width"] // TILE_WIDTH) * -(-planes.info["height"] // TILE_HEIGHT)

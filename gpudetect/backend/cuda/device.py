@@ -5,16 +5,17 @@ from __future__ import annotations
 import threading
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
+from gpudetect.backend.arrays import Array
 from gpudetect.backend.cuda.source import OPTIONS, assemble
-from gpudetect.table import Array
 
 BLOCK = 256
 """The threads in a block, in every launch."""
+WARP = 32
 
 
 class Device:
@@ -34,8 +35,7 @@ class Device:
             self._module.compile()
             # CuPy's own kernels need the CUDA headers, which ours do not: find out now.
             cupy.arange(2).sum().item()
-            # A blocking stream would take turns with the default one, and overlap nothing.
-            self.copy_stream = cupy.cuda.Stream(non_blocking=True)
+        self._spare_streams: list[Any] = []
         self._kernels: dict[str, Any] = {}
         self._constants: dict[int, Array] = {}
         self._lock = threading.Lock()
@@ -45,42 +45,23 @@ class Device:
         name, architecture = self._card["name"].decode(), "sm_{major}{minor}".format(**self._card)
         return f"GPU {self.id}: {name}, {architecture}, {self.memory / 2**30:.0f} GiB"
 
-    def holds(self, array: Array) -> bool:
-        """Whether an array is in this device's memory."""
-        return not isinstance(array, np.ndarray) and array.device.id == self.id
-
-    def current_stream(self) -> Any:
-        """The calling thread's stream on this device, whichever device is current."""
-        return self.cupy.cuda.get_current_stream(self.id)
-
     @contextmanager
-    def working_on(self, stream: Any) -> Iterator[None]:
-        """Make this device and one of its streams current, and `drain` them after an error."""
+    def spare_stream(self) -> Iterator[Any]:
+        """A stream that no other run is using. They are reused, as CuPy pools memory by stream."""
+        with self._lock, self.cupy.cuda.Device(self.id):
+            # A blocking stream would take turns with the default one, and overlap nothing.
+            spare = self._spare_streams
+            stream = spare.pop() if spare else self.cupy.cuda.Stream(non_blocking=True)
         try:
-            with self.cupy.cuda.Device(self.id), stream:
-                yield
-        except BaseException:
-            self.drain(stream)
-            raise
-
-    def drain(self, stream: Any) -> None:
-        """Wait for abandoned work, which must end before its memory is let go."""
-        # A device that has failed raises again here, and the first error is the one to report.
-        with suppress(RuntimeError), self.cupy.cuda.Device(self.id):
-            self.copy_stream.synchronize()
-            stream.synchronize()
-
-    def mark(self) -> Any:
-        """An event after all that is queued on the current device's current stream."""
-        event = self.cupy.cuda.Event(disable_timing=True)
-        event.record()
-        return event
+            yield stream
+        finally:
+            spare.append(stream)
 
     def launch(self, kernel: str, blocks: int, *arguments: Array | int | None) -> None:
         """Queue a kernel on the current stream, unless there is nothing for it to do.
 
-        Device arrays must be contiguous. Integers arrive as 64 bits, None as a null pointer, and a
-        host array of one element as a struct.
+        Device arrays must be contiguous. Integers, and the addresses of pinned memory, arrive as
+        64 bits, and None as a null pointer.
         """
         if blocks == 0:
             return

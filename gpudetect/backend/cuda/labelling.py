@@ -1,61 +1,77 @@
-"""Labelled regions: ``hysteresis.cu``, ``measure.cu``, ``labels.cu`` and ``outlines.cu``."""
+"""Labelled regions: drives ``hysteresis.cu``, ``measure.cu``, ``shape.cu`` and ``masks.cu``."""
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 
+from gpudetect.backend.arrays import Array, Features, Rows
 from gpudetect.backend.cuda.batch import Batch
 from gpudetect.backend.cuda.device import blocks_for
-from gpudetect.backend.cuda.runs import connect
-from gpudetect.backend.protocol import REGION_COLUMNS
-from gpudetect.planes import Planes
-from gpudetect.table import Array, Table
+from gpudetect.backend.cuda.patches import grid_arguments
+from gpudetect.backend.cuda.runs import connect, scan
+from gpudetect.backend.hog import Grid
+from gpudetect.backend.planes import Planes
+from gpudetect.backend.protocol import MASK_TILE, REGION, SHAPE_FEATURES
 
 
 class MaskSegmentation:
     """See `Segmentation`. Regions stay as bit masks of runs: no label image is made."""
 
     def __init__(self, batch: Batch, classes: Array, planes: Planes) -> None:
-        xp, layout, classes = batch.xp, batch.layout(planes), batch.dense(classes, np.uint8)
-        runs, parent, run_count = connect(batch, classes, planes, flat=False)
-        kept = xp.zeros(runs.capacity, np.uint8)
-        batch.launch_tiles("keep_strong", layout, *runs, parent, kept)
-        numbers, count, capacity = batch.scan(kept, run_count, "regions", runs.capacity)
-        owner = xp.empty(runs.capacity, np.int32)
-        columns = xp.zeros((len(REGION_COLUMNS), capacity), np.int64)
-        table = columns, capacity
-        batch.launch_tiles("number_regions", layout, *runs, parent, kept, numbers, owner, *table)
-        batch.launch_tiles("measure_regions", layout, *runs, owner, classes, *table)
+        xp, (runs, kept) = batch.xp, connect(batch, classes, planes, flat=False)
+        batch.launch_tiles("keep_strong", planes, *runs, kept)
+        numbers, count = scan(batch, kept)
+        owner = xp.empty(len(kept), np.int32)
+        table = xp.empty((count, REGION.itemsize // 8), np.int64)
+        batch.launch_tiles("number_regions", planes, *runs, kept, numbers, owner, table)
+        self._labels = runs.masks, runs.first, owner
+        batch.launch_tiles("measure_regions", planes, *self._labels, classes, table)
+        self.regions = batch.download(table).reshape(-1).view(REGION)
+        self._batch, self._planes, self._table = batch, planes, table
+        self._masks = batch.layout(planes).table, *self._labels, table
 
-        self.regions = Table({name: columns[i] for i, name in enumerate(REGION_COLUMNS)}, count)
-        self._batch, self._layout, self._size = batch, layout, planes.size
-        self._labels = *runs, owner
-        self._shapes = layout.table, *self._labels, *table
+    def shapes(self, regions: Rows) -> Features:
+        """See `Segmentation.shapes`."""
+        return Features(self._all_shapes, regions)
 
-    def labels(self) -> Array:
-        """See `Segmentation.labels`."""
-        image = self._batch.xp.empty(self._size, np.int32)
-        self._batch.launch_tiles("paint_labels", self._layout, *self._labels, image)
-        return image
-
-    def painted(self, values: Array) -> Array:
-        """See `Segmentation.painted`."""
-        xp = self._batch.xp
-        return xp.concatenate([xp.zeros(1, values.dtype), values])[self.labels()]
-
-    def sample(self, region: Array, affine: Array, points: np.ndarray, count: Array) -> Array:
-        """See `Segmentation.sample`."""
-        batch = self._batch
-        out = batch.xp.empty((len(region), len(points)), np.uint8)
-        rows = batch.dense(region, np.int64), batch.dense(affine, np.int64), count
-        grid = batch.dense(batch.constant(points), np.int64), len(points)
-        batch.launch("sample_regions", len(region), *self._shapes, *rows, *grid, out)
+    @cached_property
+    def _all_shapes(self) -> Array:
+        batch, count = self._batch, len(self._table)
+        out = batch.xp.empty((count, SHAPE_FEATURES), np.float32)
+        layout = batch.layout(self._planes)
+        batch.launch("describe_shapes", blocks_for(count), layout.table, self._table, count, out)
         return out
 
-    def outlines(self, region: Array, points: int, count: Array) -> tuple[Array, Array]:
-        """See `Segmentation.outlines`."""
-        batch, size = self._batch, len(region)
-        out = batch.xp.zeros((size, points, 2), np.float32), batch.xp.zeros(size, np.int64)
-        rows = batch.dense(region, np.int64), count, size
-        batch.launch("trace_outlines", blocks_for(size), *self._shapes, *rows, points, *out)
+    def painted(self, values: np.ndarray) -> Array:
+        """See `Segmentation.painted`."""
+        batch = self._batch
+        labels = batch.xp.empty(self._planes.size, np.int32)
+        batch.launch_tiles("paint_labels", self._planes, *self._labels, labels)
+        return batch.upload(np.concatenate([np.zeros(1, values.dtype), values]))[labels]
+
+    def sample(self, patches: np.ndarray, points: np.ndarray) -> Array:
+        """See `Segmentation.sample`."""
+        batch = self._batch
+        out = batch.xp.empty((len(patches), len(points)), np.uint8)
+        where = batch.argument(patches), batch.constant(points), len(points)
+        batch.launch("sample_masks", len(patches), *self._masks, *where, out)
+        return out
+
+    def hog(self, patches: np.ndarray, grid: Grid) -> Array:
+        """See `Segmentation.hog`."""
+        batch = self._batch
+        out = batch.xp.empty((len(patches), grid.size), np.float32)
+        where = batch.argument(patches), *grid_arguments(batch, grid)
+        batch.launch("mask_hog", len(patches), *self._masks, *where, out)
+        return out
+
+    def tiles(self, corners: np.ndarray) -> np.ndarray:
+        """See `Segmentation.tiles`."""
+        batch = self._batch
+        out, where = batch.pinned((len(corners), MASK_TILE), np.uint16), batch.argument(corners)
+        batch.launch(
+            "mask_tiles", blocks_for(out.size), *self._masks, where, len(out), batch.address(out)
+        )
         return out

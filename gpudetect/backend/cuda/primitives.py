@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from gpudetect.backend.cuda import labelling, niblack, patches, pyramid, runs, tables, toggle
+from gpudetect.backend.arrays import Array
+from gpudetect.backend.cuda import labelling, networks, patches, pyramid, runs, thresholds
 from gpudetect.backend.cuda.batch import Batch
+from gpudetect.backend.planes import Planes
 from gpudetect.backend.protocol import Segmentation
-from gpudetect.planes import Planes
-from gpudetect.table import Array
 
 
 class CudaPrimitives(Batch):
     """See `Primitives`."""
 
     pyramid = pyramid.pyramid
-    toggle = toggle.toggle
-    niblack = niblack.niblack
+    toggle = thresholds.toggle
+    niblack = thresholds.niblack
     merge_flat = runs.merge_flat
     sample = patches.sample
     hog = patches.hog
-    repeat = tables.repeat
-    neighbours = tables.neighbours
-    components = tables.components
-    reduce = tables.reduce
+    slices = patches.slices
+    strip_columns = patches.strip_columns
+    windows = patches.windows
+    predict = networks.predict
+    pool = networks.pool
+    product = networks.product
 
     def label(self, classes: Array, planes: Planes) -> Segmentation:
         """See `Primitives.label`."""

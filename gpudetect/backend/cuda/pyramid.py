@@ -2,48 +2,39 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
+from gpudetect.backend.arrays import Array
 from gpudetect.backend.cuda.batch import Batch, tiles_of
-from gpudetect.backend.cuda.inbound import Inbound, hand_over
-from gpudetect.planes import Frame, Planes
-from gpudetect.table import Array
+from gpudetect.backend.cuda.frames import on_device
+from gpudetect.backend.planes import Frame, Planes
 
 TILE_HALVINGS = 5
 
 
 def pyramid(batch: Batch, frames: Sequence[Frame], planes: Planes) -> Array:
     """See `Primitives.pyramid`. One launch makes six levels, and each further one five more."""
-    sources = _on_device(batch, frames)
-    rounds: dict[int, list[tuple[int, ...]]] = {}
-    for index, plane in enumerate(planes.planes):
-        channel = planes.channels[plane.channel]
-        turn, rest = divmod(plane.level - channel.first_level, TILE_HALVINGS)
-        if rest or (turn and index == plane.last):
-            continue
-        source = sources[plane.frame]
-        address = 0 if turn else source.data.ptr
-        depth = 3 if source.ndim == 3 else 1
-        weights = channel.weights[::-1] if frames[plane.frame].bgr else channel.weights
-        row = tiles_of(plane), index, address, source.shape[1], depth, *weights, channel.offset
-        rounds.setdefault(turn, []).append(row)
+    sources, tiles, info = on_device(batch, frames), tiles_of(planes).tolist(), planes.info
+    rounds: dict[int, list[tuple[int, ...]]] = defaultdict(list)
+    largest = info[info["first"] == np.arange(len(info))]
+    for number, channel, first, last in largest[["frame", "channel", "first", "last"]].tolist():
+        frame, (weights, offset, _) = frames[number], planes.channels[channel]
+        depth = 3 if frame.pixels.ndim == 3 else 1
+        mixture = frame.pixels.shape[1], depth, *weights[:: -1 if frame.bgr else 1], offset
+        for turn, plane in enumerate(range(first, max(last, first + 1), TILE_HALVINGS)):
+            rounds[turn].append(
+                (tiles[plane], plane, 0 if turn else sources[number].data.ptr, *mixture)
+            )
 
-    pixels = batch.xp.empty(planes.size, np.uint8)
-    layout = batch.layout(planes)
-    for turn in sorted(rounds):
-        table = np.array(rounds[turn], np.int64)
-        ends = np.cumsum(table[:, 0])
-        table[:, 0] = ends - table[:, 0]
-        arguments = batch.upload(table), len(table), layout.table, pixels
-        batch.launch("build_pyramid", int(ends[-1]), *arguments)
+    tables, blocks = [np.array(rows, np.int64) for rows in rounds.values()], []
+    for table in tables:
+        blocks.append(table[:, 0].sum())
+        table[:, 0] = table[:, 0].cumsum() - table[:, 0]
+    sent, pixels = batch.upload(np.concatenate(tables)), batch.xp.empty(planes.size, np.uint8)
+    for table, count in zip(tables, blocks, strict=True):
+        batch.launch("build_pyramid", count, sent, len(table), batch.layout(planes).table, pixels)
+        sent = sent[len(table) :]
     return pixels
-
-
-def _on_device(batch: Batch, frames: Sequence[Frame]) -> list[Array]:
-    if not all(batch.device.holds(frame.pixels) for frame in frames):
-        inbound = Inbound(batch.device, [hand_over(batch.device, frame) for frame in frames])
-        batch.held.append(inbound)
-        frames = inbound.receive()
-    return [batch.dense(frame.pixels, np.uint8) for frame in frames]

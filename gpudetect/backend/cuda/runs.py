@@ -1,4 +1,4 @@
-"""Runs joined into regions, and the merging of flat ones: ``connect.cu`` and ``merge.cu``."""
+"""Runs joined into regions: drives ``scan.cu``, ``connect.cu`` and ``merge.cu``."""
 
 from __future__ import annotations
 
@@ -6,40 +6,53 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpudetect.backend.arrays import Array
 from gpudetect.backend.cuda.batch import Batch
-from gpudetect.planes import Planes
-from gpudetect.table import Array
+from gpudetect.backend.cuda.device import blocks_for
+from gpudetect.backend.planes import Planes
 
 CHUNK = 16
+ROWS_PER_THREAD = 4
+_MOST_SCAN_BLOCKS = 1024
 
 
 class Runs(NamedTuple):
-    """The three arguments by which kernels find a pixel's run: see ``kernels/runs.cuh``."""
+    """How kernels find a pixel's run and its tree: see ``kernels/runs.cuh`` and ``forest.cuh``."""
 
     masks: Array
     first: Array
-    capacity: int
+    parent: Array
 
 
-def connect(batch: Batch, classes: Array, planes: Planes, flat: bool) -> tuple[Runs, Array, Array]:
-    """The DARK and BRIGHT runs, or the FLAT ones, with their union-find parents and count."""
-    xp, layout = batch.xp, batch.layout(planes)
+def scan(batch: Batch, counts: Array) -> tuple[Array, int]:
+    """The int32 sum of the uint8 ``counts`` before each, and their total, for which it waits."""
+    blocks = min(blocks_for(len(counts) // ROWS_PER_THREAD + 1), _MOST_SCAN_BLOCKS)
+    totals, starts = batch.xp.empty(blocks, np.int64), batch.xp.empty(len(counts), np.int32)
+    total = batch.pinned((1,), np.int64)
+    batch.launch("total_spans", blocks, counts, len(counts), totals)
+    batch.launch("scan_spans", blocks, counts, len(counts), totals, starts, batch.address(total))
+    batch.wait()
+    if total[0] >= 2**31:
+        raise MemoryError("too many runs to number in 32 bits")
+    return starts, int(total[0])
+
+
+def connect(batch: Batch, classes: Array, planes: Planes, *, flat: bool) -> tuple[Runs, Array]:
+    """The DARK and BRIGHT runs, or the FLAT ones, joined where they touch; and a zero for each."""
+    xp = batch.xp
     masks = xp.empty((planes.size // CHUNK, 4), np.uint16)
     start_counts = xp.empty(len(masks), np.uint8)
-    batch.launch_tiles("mark_runs", layout, classes, flat, masks, start_counts)
-    scan = batch.scan(start_counts, None, "flat runs" if flat else "runs", planes.size)
-    runs = Runs(masks, scan.starts, scan.capacity)
-    parent = xp.arange(runs.capacity, dtype=np.int32)
-    batch.launch_tiles("join_runs", layout, *runs, parent)
-    return runs, parent, scan.count
+    batch.launch_tiles("mark_runs", planes, classes, flat, masks, start_counts)
+    first, count = scan(batch, start_counts)
+    runs, flags = Runs(masks, first, xp.empty(count, np.int32)), xp.empty(count, np.uint8)
+    batch.launch("plant_forest", blocks_for(count), count, runs.parent, flags)
+    batch.launch_tiles("join_runs", planes, *runs)
+    return runs, flags
 
 
 def merge_flat(batch: Batch, classes: Array, planes: Planes, max_area: int) -> None:
     """See `Primitives.merge_flat`."""
-    layout, dense = batch.layout(planes), batch.dense(classes, np.uint8)
-    runs, parent, _ = connect(batch, dense, planes, flat=True)
-    surveys = batch.xp.zeros((runs.capacity, 2), np.uint32)
-    batch.launch_tiles("survey_flat", layout, *runs, parent, dense, max_area, surveys)
-    batch.launch_tiles("fill_flat", layout, *runs, parent, surveys, dense)
-    if not classes.flags.c_contiguous:
-        classes[...] = dense
+    runs, _ = connect(batch, classes, planes, flat=True)
+    surveys = batch.xp.zeros((len(runs.parent), 2), np.uint32)
+    batch.launch_tiles("survey_flat", planes, *runs, classes, max_area, surveys)
+    batch.launch_tiles("fill_flat", planes, *runs, surveys, classes)

@@ -8,7 +8,7 @@ from pathlib import Path
 OPTIONS = ("-std=c++17", "--fmad=false")
 """The compiler's options. None depends on the images, so a device compiles once.
 
-Products and sums are rounded apart, so that a fused kernel rounds as its array form does.
+Products and sums are rounded apart, unless a kernel fuses them itself, as they are on the CPU.
 """
 
 _DIRECTIVE = re.compile(r'^#(?:include "(.+)"|pragma once)$', re.MULTILINE)

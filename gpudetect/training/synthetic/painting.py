@@ -5,7 +5,7 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from gpudetect.planes import CHANNELS
+from gpudetect.backend.planes import CHANNELS
 from gpudetect.training.synthetic import degradation
 from gpudetect.training.synthetic.distractors import random_distractor
 from gpudetect.training.synthetic.fonts import EM, Fonts

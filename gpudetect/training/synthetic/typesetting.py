@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from gpudetect.geometry import HEIGHT
+from gpudetect.pipeline.geometry import HEIGHT
 from gpudetect.training.synthetic import strings
 from gpudetect.training.synthetic.fonts import EM, Font, Fonts, glyph, has_glyph
 from gpudetect.training.truth import DRAWN, Truth

@@ -1,1 +1,0 @@
-"""Grouping of letters into words and lines."""

@@ -1,0 +1,1 @@
+"""What the descriptors of both kinds of model are made from: patches, their HOGs, outlines."""

@@ -1,0 +1,1 @@
+"""The stages of the default model, ``scene``. `pipeline.ScenePipeline` runs them in order."""
