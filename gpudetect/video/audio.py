@@ -10,8 +10,8 @@ from typing import Any
 import av
 
 from gpudetect.io.errors import VideoError
-from gpudetect.video.containers import translate_ffmpeg_errors
 from gpudetect.video.decoding import RESTART_SECONDS, Recording
+from gpudetect.video.edits import SoundEdits
 from gpudetect.video.encoding import VideoWriter
 
 log = logging.getLogger("gpudetect")
@@ -39,13 +39,30 @@ class _TimestampShifter:
         packet.pts = packet.dts = self._last = stamp
 
 
+def _silence(like: av.AudioFrame, seconds: float) -> av.AudioFrame:
+    """Return a silent frame to stand in place of another."""
+    frame = av.AudioFrame(like.format, like.layout, max(round(seconds * like.sample_rate), 1))
+    frame.sample_rate, frame.pts, frame.time_base = like.sample_rate, like.pts, like.time_base
+    zero = b"\x80" if like.format.name.startswith("u8") else b"\0"
+    for plane in frame.planes:
+        plane.update(zero * plane.buffer_size)
+    return frame
+
+
 class AudioCopier:
-    """Copies each audio stream unchanged, or transcodes it if the output cannot hold its codec."""
+    """Copies each audio stream unchanged, or else transcodes it.
+
+    It is transcoded if the output cannot hold its codec, or if an edit list skips some of it:
+    packets hold the sound that was cut, and only a decoder leaves out exactly that. The last packet
+    before a cut is left out of a copy, and is silent in transcoded sound.
+    """
 
     def __init__(self, recording: Recording, writer: VideoWriter) -> None:
         self._writer = writer
         self._targets: dict[int, av.AudioStream] = {}
         self._copied: set[int] = set()
+        self._edits: dict[int, SoundEdits] = {}
+        self._undecodable = 0
         self._shifters: dict[int, _TimestampShifter] = defaultdict(
             partial(_TimestampShifter, recording.start_time)
         )
@@ -67,22 +84,29 @@ class AudioCopier:
         index = packet.stream_index
         if index not in self._targets:
             return
-        self._shifters[index].shift(packet)
-        if index in self._copied:
+        seconds_to_cut = self._edits[index].seconds_to_cut(packet)
+        if index not in self._copied:
+            if not packet.is_discard:
+                self._shifters[index].shift(packet)
+            self._transcode(packet.stream, packet, seconds_to_cut)
+        elif seconds_to_cut is None:
+            self._shifters[index].shift(packet)
             packet.stream = self._targets[index]
             self._writer.enqueue(partial(self._writer.container.mux, packet))
-        else:
-            self._transcode(packet.stream, packet)
 
     def finish(self, recording: Recording) -> None:
         """Flush the decoders and encoders of the transcoded streams."""
         for index in self._targets.keys() - self._copied:
             self._transcode(recording.container.streams[index], None)
             self._writer.enqueue(partial(self._encode, self._targets[index], None))
+        if self._undecodable:
+            name = recording.origin.name
+            log.warning("%s: damaged packets of sound are left out: %d", name, self._undecodable)
 
     def _add_output_stream(self, stream: av.AudioStream) -> av.AudioStream:
         container, form = self._writer.container, self._writer.form
-        if stream.codec_context.codec.canonical_name in form.copied:
+        edits = self._edits[stream.index] = SoundEdits(stream)
+        if stream.codec_context.codec.canonical_name in form.copied and not edits.skips:
             self._copied.add(stream.index)
             return container.add_stream_from_template(stream)
         # Only AAC's encoder is given more than two channels: the others refuse many layouts.
@@ -98,9 +122,16 @@ class AudioCopier:
         assert isinstance(target, av.AudioStream)
         return target
 
-    def _transcode(self, stream: Any, packet: av.Packet | None) -> None:
-        with translate_ffmpeg_errors():
+    def _transcode(
+        self, stream: Any, packet: av.Packet | None, seconds_to_cut: float | None = None
+    ) -> None:
+        try:
             frames = stream.codec_context.decode(packet)
+        except av.FFmpegError:
+            self._undecodable += 1
+            return
+        if seconds_to_cut is not None:
+            frames = [_silence(frame, seconds_to_cut) for frame in frames[:1]]
         for frame in frames:
             self._writer.enqueue(partial(self._encode, self._targets[stream.index], frame))
 

@@ -1,4 +1,4 @@
-"""Decoding a recorded video frame by frame, up to its end or its first damage."""
+"""Decoding a recorded video frame by frame, going on past damage."""
 
 from __future__ import annotations
 
@@ -10,15 +10,15 @@ import av
 from av.container import InputContainer
 
 from gpudetect.io.errors import VideoError
-from gpudetect.video.containers import main_stream, translate_ffmpeg_errors
-from gpudetect.video.pictures import Picture
-from gpudetect.video.pixels import DecodedFrame, Orientation
+from gpudetect.video.containers import main_stream
+from gpudetect.video.damage import MarkedFrame, TolerantDecoder, mark_b_frames
+from gpudetect.video.demuxing import Demuxer
+from gpudetect.video.pictures import Damage, Picture
+from gpudetect.video.pixels import DecodedFrame, FrameCopier, Orientation
 from gpudetect.video.sources import Input
 
 DEFAULT_FRAME_RATE = Fraction(25)
 """Frames per second, for a video that does not state its rate."""
-_DURATION_TOLERANCE = 0.2
-"""Seconds by which an intact file may fall short of the duration in its header."""
 _CANNOT_SEEK = "its index may be at its end, on a server that cannot seek: download it first"
 RESTART_SECONDS = 0.25
 """A timestamp that goes back by more than this means that the timestamps have restarted."""
@@ -62,97 +62,76 @@ class Timeline:
 
 
 class Recording:
-    """The decoder of an opened video file, or of a URL that is not live."""
+    """The decoder of an opened video file, or of a URL that is not live.
 
-    def __init__(self, container: InputContainer, origin: Input) -> None:
-        self.container, self.origin = container, origin
+    Every reading of a file gives the same frames and pixels, however it is damaged. That takes
+    decoding on one thread. With ``threaded`` it is faster, and the same only for an intact file.
+    """
+
+    def __init__(self, container: InputContainer, origin: Input, *, threaded: bool = False) -> None:
+        self.container, self.origin, self._threaded = container, origin, threaded
         self.stream = main_stream(container)
         self.stream.codec_context.thread_type = "AUTO"
+        self.stream.codec_context.thread_count = 0 if threaded else 1
         self.start_time = max(container.start_time or 0, 0) / av.time_base
         self.timeline = Timeline(self.stream, self.start_time)
-        self._demuxer = container.format.name.partition(",")[0]
-        self._duration = (container.duration or 0) / av.time_base
+        self._demuxer = Demuxer(container, self.stream)
+        self._decoder = TolerantDecoder(self.stream.codec_context)
+        self._copy = FrameCopier()
+        self._damaged_frames = 0
+        self._first_damage: float | None = None
+        self._loss_time = 0.0
+
+    @property
+    def damage(self) -> Damage | None:
+        """What was wrong with the part that has been read, if anything."""
+        start, cut_short = self._first_damage, self._demuxer.cut_short
+        if start is None and not cut_short:
+            return None
+        return Damage(start, self._damaged_frames, self.timeline.count, cut_short)
 
     def pictures(
         self, on_other_packet: Callable[[av.Packet], None] = lambda _: None
     ) -> Generator[Picture, None, None]:
-        """Yield every frame, and pass the other streams' packets to ``on_other_packet``."""
-        timeline = self.timeline
-        try:
-            for frame in self._frames(on_other_packet):
-                if frame.is_corrupt:
-                    raise VideoError("a frame could not be decoded whole")
-                pixels = timeline.add(frame)
-                share = min(timeline.next_time / self._duration, 1) if self._duration else 0
-                yield Picture(self.origin, pixels, None, timeline.count - 1, timeline.time, share)
-        except VideoError as error:
-            if self.origin.kind == "url" and self._demuxer == "mov" and not timeline.count:
-                raise VideoError(_CANNOT_SEEK) from None
-            place = f"after {timeline.count} frames, at {timeline.next_time:.2f} s"
-            raise VideoError(f"damaged {place} ({error})") from None
-        if not timeline.count:
-            raise VideoError("holds no frame that can be decoded")
+        """Yield every frame that can be decoded, and pass on the other streams' packets.
 
-    def _frames(self, on_other_packet: Callable[[av.Packet], None]) -> Iterator[av.VideoFrame]:
-        packets, seen_keyframe = self._packets(), False
-        while True:
-            try:
-                packet = next(packets, None)
-            except VideoError:
-                # The decoder still holds intact frames. They count up to the first that is missing.
-                for frame in self._decode(None):
-                    if (
-                        self.timeline.time_of(frame)
-                        > self.timeline.next_time + 0.5 / self.timeline.rate
-                    ):
-                        break
-                    yield frame
-                raise
-            if packet is None:
-                yield from self._decode(None)
-                return
+        Raises `VideoError` if there is none, or if the disk or the network fails.
+        """
+        timeline, duration = self.timeline, self._demuxer.duration
+        try:
+            for frame, damaged in mark_b_frames(self._frames(on_other_packet)):
+                pixels = timeline.add(frame)
+                self._damaged_frames += damaged
+                if damaged and self._first_damage is None:
+                    self._first_damage = timeline.time
+                share = min(timeline.next_time / duration, 1) if duration else 0
+                number, time = timeline.count - 1, timeline.time
+                yield Picture(self.origin, pixels, None, number, time, share, damaged=damaged)
+        except VideoError as error:
+            place = f"after {timeline.count} frames, at {timeline.next_time:.2f} s"
+            raise VideoError(f"cannot be read {place} ({error})") from None
+        if not timeline.count:
+            remote_mp4 = self.origin.kind == "url" and self._demuxer.name == "mov"
+            raise VideoError(_CANNOT_SEEK if remote_mp4 else "holds no frame that can be decoded")
+
+    def _frames(self, on_other_packet: Callable[[av.Packet], None]) -> Iterator[MarkedFrame]:
+        for packet, after_loss, incomplete in self._demuxer:
             if packet.stream_index != self.stream.index:
                 on_other_packet(packet)
                 continue
-            seen_keyframe = seen_keyframe or packet.is_keyframe or bool(self.timeline.count)
-            try:
-                yield from self._decode(packet)
-            except VideoError:
-                if (
-                    seen_keyframe
-                ):  # A cut from a broadcast starts with frames that lack their key frame.
-                    raise
+            if not self._decoder.found_damage:
+                self._loss_time = self.timeline.next_time
+            if after_loss:
+                self._decoder.note_loss()
+            yield from self._decode(packet, incomplete=incomplete)
+        yield from self._decode(None)
+        if self._decoder.found_damage and self._first_damage is None:
+            self._first_damage = self._loss_time
 
-    def _decode(self, packet: av.Packet | None) -> list[av.VideoFrame]:
-        with translate_ffmpeg_errors():
-            return self.stream.codec_context.decode(packet)
-
-    def _packets(self) -> Iterator[av.Packet]:
-        """Yield the packets.
-
-        Raises `VideoError` if the file is truncated, which FFmpeg does not.
-        """
-        demuxer = self._demuxer
-        count, end, longest_step = 0, 0.0, 0.0
-        with translate_ffmpeg_errors():
-            for packet in self.container.demux():
-                video = packet.stream_index == self.stream.index
-                # Transport streams that were joined are marked at the seam, and decode well.
-                if video and packet.is_corrupt and demuxer != "mpegts":
-                    raise VideoError("the file is cut short")
-                if (ticks := packet.dts if packet.pts is None else packet.pts) is not None:
-                    reach = float((ticks + (packet.duration or 0)) * packet.time_base)
-                    longest_step = max(longest_step, reach - end) if count > 1 else 0
-                    end = max(end, reach)
-                if packet.size:
-                    count += video
-                    yield packet
-        declared = {
-            "avi": float(self.stream.frames * (self.stream.time_base or 0)),
-            "flv": self._duration,
-            "matroska": self._duration,
-        }
-        if end + longest_step + _DURATION_TOLERANCE < declared.get(demuxer, 0) or (
-            demuxer == "mov" and count < len(self.stream.index_entries)
-        ):
-            raise VideoError("the file is cut short")
+    def _decode(self, packet: av.Packet | None, *, incomplete: bool = False) -> list[MarkedFrame]:
+        frames = self._decoder.decode(packet, incomplete=incomplete)
+        if self._threaded:
+            return frames
+        # What a decoder cannot decode keeps the old contents of a buffer that it reuses. If frames
+        # left in those buffers, the old contents would depend on when our caller dropped them.
+        return [MarkedFrame(self._copy(frame), damaged) for frame, damaged in frames]

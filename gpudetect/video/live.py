@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 from collections import deque
 from collections.abc import Generator
-from contextlib import suppress
 from threading import Condition, Event, Thread
 from time import monotonic
 from typing import NamedTuple
@@ -22,6 +21,7 @@ from gpudetect.video.containers import (
     open_container,
     translate_ffmpeg_errors,
 )
+from gpudetect.video.damage import TolerantDecoder
 from gpudetect.video.decoding import Timeline
 from gpudetect.video.pictures import Picture
 from gpudetect.video.sources import Input
@@ -42,7 +42,7 @@ class _QueuedPacket(NamedTuple):
     packet: av.Packet
     number: int
     """Counted from 0 over all connections."""
-    decoder: av.VideoCodecContext
+    decoder: TolerantDecoder
     timeline: Timeline
     arrival: float | None
     """Seconds from the start to its arrival, in a format without timestamps, as MJPEG is."""
@@ -69,15 +69,16 @@ class LiveSource:
         number, expected, time = 0, 0, 0.0
         try:
             while queued := self._next():
+                if queued.number > expected:
+                    queued.decoder.note_loss()
                 number += queued.number - expected
-                expected, timeline = queued.number + 1, queued.timeline
-                frames = []
-                with suppress(av.FFmpegError):  # Packets get lost, and the next key frame mends it.
-                    frames = queued.decoder.decode(queued.packet)
-                for frame in frames:
+                expected, timeline, packet = queued.number + 1, queued.timeline, queued.packet
+                for frame, damaged in queued.decoder.decode(packet, incomplete=packet.is_corrupt):
                     pixels = timeline.add(frame)
                     time = max(time, queued.arrival or timeline.time)
-                    yield Picture(self._origin, pixels, None, number, time, live=True)
+                    yield Picture(
+                        self._origin, pixels, None, number, time, live=True, damaged=damaged
+                    )
                     number += 1
         finally:
             self._closed.set()
@@ -123,8 +124,9 @@ class LiveSource:
 
     def _read_packets(self, container: InputContainer, *, reconnected: bool) -> None:
         stream = main_stream(container)
-        decoder, timeline = stream.codec_context, Timeline(stream, None)
-        decoder.thread_type = "AUTO" if frame_area(stream) > _ONE_THREAD_PIXELS else "SLICE"
+        context, timeline = stream.codec_context, Timeline(stream, None)
+        context.thread_type = "AUTO" if frame_area(stream) > _ONE_THREAD_PIXELS else "SLICE"
+        decoder = TolerantDecoder(context)
         if reconnected:
             timeline.time = timeline.next_time = monotonic() - self._began
         untimed = Flags.no_timestamps in Flags(container.format.flags)

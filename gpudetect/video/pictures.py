@@ -60,13 +60,42 @@ class Picture:
     """How much of a video has been read, from 0 to 1, if its length is known."""
     live: bool = False
     """Whether it is from a live source, and so is dropped if a newer frame comes first."""
+    damaged: bool = False
+    """Whether it may be corrupt: it has concealed errors, or follows a lost or corrupt frame with
+    no clean key frame between. Damage that FFmpeg does not notice is not marked."""
+
+
+class Damage(NamedTuple):
+    """What was wrong with a video that was read all the same."""
+
+    start: float | None
+    """The time of the first lost or corrupt frame, or None if only the end is missing."""
+    damaged_frames: int
+    """How many of the frames that were read are `Picture.damaged`."""
+    frames: int
+    """How many frames were read."""
+    cut_short: bool
+    """Whether the end of the file is missing."""
+
+    def __str__(self) -> str:
+        faults = []
+        if self.start is not None:
+            corrupt = f"{self.damaged_frames} of {self.frames} frames may be corrupt"
+            effect = corrupt if self.damaged_frames else "frames are missing"
+            faults.append(f"damaged at {self.start:.2f} s: {effect}")
+        if self.cut_short:
+            faults.append(f"cut short after {self.frames} frames")
+        return "; ".join(faults)
 
 
 class Ended(NamedTuple):
-    """Marks the end of an input, after all its pictures, with the error if it failed."""
+    """Marks the end of an input, after all its pictures."""
 
     origin: Input
     error: ImageError | None = None
+    """Why it could not be read to its end."""
+    damage: Damage | None = None
+    """What was skipped or concealed on the way. It is not an error."""
 
     @classmethod
     def by(cls, origin: Input, error: ValueError | MemoryError) -> Ended:

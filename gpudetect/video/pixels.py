@@ -8,6 +8,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 import av
+import av.filter
 import cv2
 import numpy as np
 from av.video.reformatter import ColorRange, VideoReformatter
@@ -92,3 +93,20 @@ def frame_planes(frame: av.VideoFrame) -> list[np.ndarray]:
     """Return a writable (H, W) uint8 view of each plane of an 8-bit planar frame."""
     planes: tuple[Any, ...] = frame.planes
     return [np.frombuffer(p, np.uint8).reshape(p.height, -1)[:, : p.width] for p in planes]
+
+
+class FrameCopier:
+    """Copies frames to memory of their own, with all their properties and side data."""
+
+    def __init__(self) -> None:
+        self._layout: tuple[int, int, str] | None = None
+
+    def __call__(self, frame: av.VideoFrame) -> av.VideoFrame:
+        """Return the copy."""
+        if (layout := (frame.width, frame.height, frame.format.name)) != self._layout:
+            self._layout, self._graph = layout, av.filter.Graph()
+            self._graph.threads = 1
+            source = self._graph.add_buffer(None, *layout, time_base=frame.time_base or Fraction(1))
+            self._graph.link_nodes(source, self._graph.add("copy"), self._graph.add("buffersink"))
+        self._graph.vpush(frame)
+        return self._graph.vpull()

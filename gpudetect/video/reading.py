@@ -23,11 +23,12 @@ _MAX_INTERLEAVED_VIDEOS = 12
 
 @dataclass(frozen=True)
 class Reader:
-    """Reads every ``stride``-th frame of its inputs. Setting ``stop`` ends the live ones."""
+    """Reads every ``stride``-th frame of its inputs. See `Stream` for the attributes."""
 
     stride: int
     reconnect: float
     stop: Event
+    threaded: bool
 
     def lanes(self, inputs: Sequence[Input]) -> list[Lane]:
         """Return generators to run in parallel: one for all files, and one per other source."""
@@ -44,11 +45,14 @@ class Reader:
 
     def _read(self, origin: Input) -> Lane:
         read = {"image": _pages, "iterable": self._items}.get(origin.kind, self._frames)
-        due = 0
+        due, end = 0, Ended(origin)
         try:
             with closing(read(origin)) as items:
                 for item in items:
                     if origin.abandoned:
+                        break
+                    if isinstance(item, Ended) and item.origin is origin:
+                        end = item
                         break
                     frame = item.frame if isinstance(item, Picture) else None
                     if frame is not None and item.origin is origin:
@@ -57,9 +61,8 @@ class Reader:
                         due = frame + self.stride
                     yield item
         except (ValueError, MemoryError) as error:
-            yield Ended.by(origin, error)
-        else:
-            yield Ended(origin)
+            end = Ended.by(origin, error)
+        yield end
 
     def _items(self, origin: Input) -> Lane:
         """Read an iterable. Its images count as frames of one video, and its paths as inputs."""
@@ -85,7 +88,9 @@ class Reader:
             yield from LiveSource(origin, self.reconnect, self.stop).pictures(container)
         else:
             with container:
-                yield from Recording(container, origin).pictures()
+                recording = Recording(container, origin, threaded=self.threaded)
+                yield from recording.pictures()
+            yield Ended(origin, damage=recording.damage)
 
 
 def require_pyav() -> None:

@@ -65,6 +65,8 @@ class Stream:
         stride: Take every Nth frame of a video.
         reconnect: For how many seconds to try again when a live source breaks.
         images: Keep each RGB picture as its result's ``image``.
+        threaded: Decode each recording on several threads. That is faster, but two readings of a
+            damaged one may then differ.
     """
 
     detector: Detects
@@ -74,6 +76,7 @@ class Stream:
     stride: int = 1
     reconnect: float = inf
     images: bool = False
+    threaded: bool = False
     stop: Event = field(default_factory=Event)
     """Set it to end the stream early, after the pictures that are being searched."""
 
@@ -100,7 +103,7 @@ class Stream:
             raise first
 
     def events(self) -> Generator[Seen | Ended, None, None]:
-        """Each input's pictures in order, and then its end."""
+        """Each input's pictures in order, and then its end. Damage is logged as a warning."""
         videos: dict[Input, _Video] = {}
         with closing(self._detected()) as events:
             for event in events:
@@ -110,6 +113,8 @@ class Stream:
                 if isinstance(event, Ended):
                     origin.abandoned = True
                     videos.pop(origin, None)
+                    if event.damage:
+                        log.warning("%s: %s", origin.name, event.damage)
                 elif event.picture.frame is not None:
                     video = videos.get(origin) or videos.setdefault(origin, _Video())
                     event = self._tracked(event, event.picture.frame, video)
@@ -130,7 +135,7 @@ class Stream:
     def _detected(self) -> Generator[Seen | Ended, None, None]:
         colour = tuple(self.detector.model.settings.segment.channels) != ("grey",)
         live = sum(origin.may_be_live for origin in self.inputs)
-        lanes = Reader(self.stride, self.reconnect, self.stop).lanes(self.inputs)
+        lanes = Reader(self.stride, self.reconnect, self.stop, self.threaded).lanes(self.inputs)
         pending: deque[Ended | tuple[Picture, Future[Future[Detections]]]] = deque()
         pictures = pixels = 0
 

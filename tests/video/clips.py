@@ -32,12 +32,15 @@ def number_of(pixels):
 
 
 def write_clip(path, frames, times=None, codec="libx264", sound=None, prepare=None, **options):
-    """``times`` are in seconds. ``sound`` names a codec, and gets a 440 Hz tone."""
+    """``times`` are in seconds. ``sound`` names a codec, for ``wave`` or a 440 Hz tone."""
     frames = [numbered(n) for n in range(frames)] if isinstance(frames, int) else list(frames)
     times = np.arange(len(frames)) / 25 if times is None else times
     layout = options.pop("layout", "yuv420p")
-    faststart = {"movflags": "faststart"} if str(path).endswith((".mp4", ".mov")) else {}
-    with av.open(f"file:{path}", "w", container_options=faststart) as container:
+    tone = np.sin(2 * np.pi * 440 * np.arange(round(48_000 * (times[-1] + 0.04))) / 48_000)
+    wave = options.pop("wave", tone / 2)
+    faststart = options.pop("faststart", str(path).endswith((".mp4", ".mov")))
+    flags = {"movflags": "faststart"} if faststart else {}
+    with av.open(f"file:{path}", "w", container_options=flags) as container:
         tick = Fraction(1, 25) if str(path).endswith((".avi", ".mpg")) else TICK
         video = container.add_stream(codec, 25, options, time_base=tick)
         encoder = video.codec_context
@@ -54,10 +57,9 @@ def write_clip(path, frames, times=None, codec="libx264", sound=None, prepare=No
             container.mux(video.encode(frame))
         container.mux(video.encode(None))
         if audio:
-            wave = np.sin(2 * np.pi * 440 * np.arange(round(48_000 * (times[-1] + 0.04))) / 48_000)
-            tone = av.AudioFrame.from_ndarray(np.float32(wave[None] / 2), "flt", "mono")
-            tone.sample_rate, tone.pts = 48_000, 0
-            container.mux(audio.encode(tone) + audio.encode(None))
+            samples = av.AudioFrame.from_ndarray(np.float32(wave[None]), "flt", "mono")
+            samples.sample_rate, samples.pts = 48_000, 0
+            container.mux(audio.encode(samples) + audio.encode(None))
         if after:
             after()
     return path

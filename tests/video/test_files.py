@@ -5,7 +5,6 @@ import shutil
 import threading
 from pathlib import Path
 
-import av
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -57,11 +56,12 @@ def test_variable_frame_rate_and_stride(tmp_path, name):
     np.testing.assert_allclose([r.time for r in results], times[::3], atol=1e-3)
 
 
-def test_joined_transport_streams_go_on_in_time(tmp_path):
+def test_joined_transport_streams_go_on_in_time_and_are_not_damaged(tmp_path, caplog):
     part = write_clip(tmp_path / "part.ts", 40).read_bytes()
     (tmp_path / "joined.ts").write_bytes(2 * part)
     times = [found.time for found in stream(tmp_path / "joined.ts")]
     np.testing.assert_allclose(times, np.arange(80) / 25, atol=1e-3)
+    assert not caplog.text
 
 
 @pytest.mark.parametrize(("turns", "mirrored"), list(itertools.product(range(4), [False, True])))
@@ -85,32 +85,6 @@ def test_a_grey_model_is_given_the_luma_at_full_range(tmp_path, layout):
         list(detector.stream(path))
         np.testing.assert_allclose(detector.batches[0][0].astype(int), wanted, atol=3)
         assert detector.batches[0][0].shape == wanted.shape
-
-
-@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi", "a.flv", "a.webm"])
-@pytest.mark.parametrize("share", [0.5, 0.8])
-def test_a_cut_file_gives_its_first_frames_and_an_error(tmp_path, name, share):
-    path = write_clip(tmp_path / name, 50, codec=KINDS[name], g="1")
-    with av.open(path) as container:
-        starts = [packet.pos for packet in container.demux() if packet.size]
-    whole = int(50 * share)
-    # One cut lies between two packets, and the other within one.
-    path.write_bytes(path.read_bytes()[: starts[whole] + 40 * (share > 0.5)])
-    numbers, error = until_error(path)
-    assert numbers == list(range(whole))
-    assert error.startswith(f"{path}: damaged after {whole} frames")
-
-
-def test_damage_in_the_middle_ends_the_clip_before_any_wrong_frame(tmp_path):
-    path = write_clip(tmp_path / "a.mp4", 60, bf="2")
-    with av.open(path) as container:
-        packet = list(container.demux())[30]
-    data = bytearray(path.read_bytes())
-    data[packet.pos : packet.pos + packet.size] = b"\xff" * packet.size
-    path.write_bytes(data)
-    numbers, _ = until_error(path)
-    assert numbers == list(range(len(numbers)))
-    assert 26 <= len(numbers) <= 31
 
 
 def test_what_is_no_video_is_named_as_such(tmp_path):
