@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -12,19 +12,16 @@ from typing import NamedTuple
 import numpy as np
 
 from gpudetect.evaluation.labels.boxes import LabelError, Labels
-from gpudetect.evaluation.labels.markup import read_xml
+from gpudetect.evaluation.labels.folder import LabelFiles
 from gpudetect.evaluation.labels.matching import ImageIndex
-from gpudetect.evaluation.labels.records import is_paddle, read_coco, read_jsonl, read_paddle
-from gpudetect.evaluation.labels.text import read_boxes
-from gpudetect.io.frames import image_size
+from gpudetect.evaluation.labels.pixels import pixel_quads
 from gpudetect.io.listing import files_under, is_image_name
 
 __all__ = ["Found", "LabelError", "Sample", "load_dataset", "load_results"]
 
 log = logging.getLogger("gpudetect")
 
-_TRUTH_PREFIX, _RESULT_PREFIX = "gt_", "res_"
-_FORMS = "ICDAR text or XML, Pascal VOC, YOLO, COCO or PaddleOCR's Label.txt"
+_FORMS = "ICDAR, Pascal VOC, YOLO, COCO, CVAT, LabelMe, Label Studio or PaddleOCR's Label.txt"
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,27 +55,36 @@ def load_dataset(folder: str | os.PathLike[str]) -> list[Sample]:
     Where a folder holds several sets of labels, ``folder`` may be the one label file to use.
 
     Raises:
-        LabelError: There are no labels, or one is bad, or it has no image.
+        LabelError: There are no labels, or one is bad, or it has no image or does not fit it.
     """
     root = Path(folder)
     files = _files(root)
     images = list(filter(is_image_name, files)) if root.is_dir() else _images_near(root)
     index = ImageIndex(images)
+    label_files = LabelFiles(root, files, index, truth=True)
     chosen: dict[Path, Labels] = {}
-    for file in files:
-        if file == root or not (file.name.startswith(_RESULT_PREFIX) or file.suffix == ".jsonl"):
-            for labels in _read(file, index, _TRUTH_PREFIX):
-                if labels.image:
-                    image = _image_of(labels, index)
-                    chosen[image] = _resolve_duplicate(chosen.get(image, labels), labels, image)
+    for labels in label_files.read():
+        if labels.image:
+            if (image := _image_of(labels, index)) is None:
+                raise LabelError(f"{labels.file}: found no image named {labels.image}")
+            chosen[image] = _resolve_duplicate(chosen.get(image, labels), labels, image)
+    unlabelled = [image for image in images if image not in chosen]
+    for file in label_files.unmatched:
+        problem = f"{file}: holds boxes, but found no image named {file.stem}"
+        if unlabelled:
+            raise LabelError(f"{problem}, and {unlabelled[0]} has no labels: rename or remove it")
+        log.warning("%s; skipped", problem)
+    label_files.report_unread(found_labels=bool(chosen))
     if not chosen:
         raise LabelError(f"{root}: found no labelled images ({_FORMS})")
 
-    if any(labels.relative for labels in chosen.values()):
+    if root.is_dir() and any(labels.yolo for labels in chosen.values()):
         # YOLO gives an image without objects no file.
-        chosen = {image: chosen.get(image, Labels(root, "", [])) for image in images}
-    elif root.is_dir() and len(chosen) < len(images):
-        log.warning("%s: left out %d images without labels", root, len(images) - len(chosen))
+        for bare in sorted({each.parent for each in unlabelled} - {each.parent for each in chosen}):
+            log.warning("%s: no image here has labels, so all count as without text", bare)
+        chosen |= {image: Labels(root, "", []) for image in unlabelled}
+    elif root.is_dir() and unlabelled:
+        log.warning("%s: left out %d images without labels", root, len(unlabelled))
     return [_sample(image, chosen[image]) for image in images if image in chosen]
 
 
@@ -89,26 +95,25 @@ def load_results(path: str | os.PathLike[str], samples: Sequence[Sample]) -> lis
     """
     index = ImageIndex(sample.image for sample in samples)
     by_id = {sample.coco_id: sample.image for sample in samples}
+    result_files = LabelFiles(Path(path), _files(Path(path)), index, truth=False)
     chosen: dict[Path, Labels] = {}
-    for file in _files(Path(path)):
-        for labels in (
-            ()
-            if file.name.startswith(_TRUTH_PREFIX) and file != Path(path)
-            else _read(file, index, _RESULT_PREFIX)
-        ):
-            image = index.find(labels.image, file) if labels.image else by_id.get(labels.coco_id)
-            if image is None:
-                name = labels.image or f"image {labels.coco_id}"
-                log.warning("%s: %s is not in the data set", file, name)
-            else:
-                chosen[image] = _resolve_duplicate(chosen.get(image, labels), labels, image)
+    for labels in result_files.read():
+        image = _image_of(labels, index) if labels.image else by_id.get(labels.coco_id)
+        if image is None:
+            name = labels.image or f"image {labels.coco_id}"
+            log.warning("%s: %s is not in the data set", labels.file, name)
+        else:
+            chosen[image] = _resolve_duplicate(chosen.get(image, labels), labels, image)
+    for file in result_files.unmatched:
+        log.warning("%s: %s is not in the data set", file, file.stem)
+    result_files.report_unread(found_labels=bool(chosen))
     if not chosen:
         raise LabelError(f"{path}: found no results for these images (jsonl, {_FORMS})")
     found = []
     for sample in samples:
         labels = chosen.get(sample.image, Labels(Path(path), "", []))
         scores = [1 if box.score is None else box.score for box in labels.boxes]
-        found.append(Found(_quads(labels, sample.image), np.array(scores, np.float32)))
+        found.append(Found(pixel_quads(labels, sample.image), np.array(scores, np.float32)))
     return found
 
 
@@ -124,36 +129,20 @@ def _images_near(file: Path) -> list[Path]:
     return inside or list(filter(is_image_name, files_under(file.absolute().parent.parent)))
 
 
-def _read(file: Path, index: ImageIndex, prefix: str) -> Iterator[Labels]:
-    """Yield the labels in a file, or nothing if it is not a label file."""
-    suffix = file.suffix.lower()
-    if suffix == ".xml":
-        yield from read_xml(file)
-    elif suffix == ".json":
-        yield from read_coco(file)
-    elif suffix == ".jsonl":
-        yield from read_jsonl(file)
-    elif suffix == ".txt" and is_paddle(file):
-        yield from read_paddle(file)
-    elif suffix == ".txt":
-        stem = file.stem
-        names = stem, stem.removeprefix(prefix), stem.removesuffix("_gt").removesuffix("_GT")
-        name = next((name for name in names if index.find(name, file)), None)
-        if name or stem.startswith(prefix):
-            yield read_boxes(file, name or stem.removeprefix(prefix))
-
-
-def _image_of(labels: Labels, index: ImageIndex) -> Path:
-    if (image := index.find(labels.image, labels.file)) is None:
-        raise LabelError(f"{labels.file}: found no image named {labels.image}")
-    return image
+def _image_of(labels: Labels, index: ImageIndex) -> Path | None:
+    image = index.find(labels.image, labels.file)
+    return image or (index.find(labels.other_name, labels.file) if labels.other_name else None)
 
 
 def _resolve_duplicate(first: Labels, second: Labels, image: Path) -> Labels:
     """Return whichever of two label sets has more transcriptions. Their boxes must agree."""
     if first is not second:
-        one, other = _quads(first, image), _quads(second, image)
+        one, other = pixel_quads(first, image), pixel_quads(second, image)
         if one.shape != other.shape or not np.allclose(one, other, atol=1):
+            if first.file == second.file:
+                raise LabelError(
+                    f"{first.file}: labels {image} twice, with different boxes: keep one"
+                )
             raise LabelError(
                 f"{first.file} and {second.file} give different boxes for {image}: "
                 "name the file to use, or keep one set in the folder"
@@ -161,12 +150,7 @@ def _resolve_duplicate(first: Labels, second: Labels, image: Path) -> Labels:
     return max(first, second, key=lambda labels: sum(bool(box.text) for box in labels.boxes))
 
 
-def _quads(labels: Labels, image: Path) -> np.ndarray:
-    quads = np.array([box.quad for box in labels.boxes], np.float32).reshape(-1, 4, 2)
-    return quads * np.array(image_size(image), np.float32) if labels.relative else quads
-
-
 def _sample(image: Path, labels: Labels) -> Sample:
     texts = [box.text for box in labels.boxes]
     ignore = np.array([box.ignore for box in labels.boxes], bool)
-    return Sample(image, _quads(labels, image), texts, ignore, labels.coco_id)
+    return Sample(image, pixel_quads(labels, image), texts, ignore, labels.coco_id)

@@ -35,7 +35,56 @@ COCO = {
     ],
 }
 PADDLE = [{"transcription": text, "points": quad} for text, quad in zip(TEXTS, QUADS, strict=True)]
+CVAT = """<?xml version="1.0" encoding="utf-8"?>
+<annotations><version>1.1</version>
+<image id="0" name="a.png" width="200" height="100">
+<box label="text" xtl="10.00" ytl="20.00" xbr="50.00" ybr="30.00">
+<attribute name="text">1,000 café</attribute></box>
+<polygon label="###" points="100.00,40.00;180.00,40.00;180.00,90.00;100.00,90.00"></polygon>
+<tag label="daylight"></tag>
+</image></annotations>
+"""
+LABELME = {
+    "shapes": [
+        {"label": TEXTS[0], "points": [[50, 20], [10, 30]], "shape_type": "rectangle"},
+        {"label": "text", "description": "###", "points": QUADS[1], "shape_type": "polygon"},
+    ],
+    "imagePath": "..\\photos\\a.png",
+    "imageHeight": 100,
+    "imageWidth": 200,
+}
+
+
+def studio_task(*regions, image="/data/upload/3/0a1b2c3d-a.png"):
+    """A task of Label Studio, whose result has a part for each (id, value) pair."""
+    size = {"original_width": 200, "original_height": 100}
+    result = [size | {"id": key, "from_name": "x", "value": value} for key, value in regions]
+    return {"data": {"ocr": image}, "annotations": [{"result": result, "was_cancelled": False}]}
+
+
+STUDIO_BOX = {"x": 5, "y": 20, "width": 20, "height": 10, "rotation": 0}
+STUDIO = studio_task(
+    ("p", STUDIO_BOX),
+    ("p", STUDIO_BOX | {"labels": ["Text"]}),
+    ("q", {"points": [[50, 40], [90, 40], [90, 90], [50, 90]], "polygonlabels": ["###"]}),
+    ("p", STUDIO_BOX | {"text": [TEXTS[0]]}),
+    ("r", {"choices": ["daylight"]}),
+)
 FORMS = {
+    "cvat": ("annotations.xml", CVAT),
+    "labelme": ("labels/a.json", json.dumps(LABELME, indent=1)),
+    "label studio": ("project-3.json", json.dumps([STUDIO], indent=1)),
+    "quoted fields": (
+        "gt_a.txt",
+        (
+            '"10","20","50","20","50","30","10","30","1,000 café"\n'
+            '"100","40","180","40","180","90","100","90","###"\n'
+        ),
+    ),
+    "quoted rows": (
+        "gt_a.txt",
+        '"10,20,50,20,50,30,10,30,""1,000 café"""\n"100,40,180,40,180,90,100,90,###",,\n',
+    ),
     "icdar 2015": (
         "gt/gt_a.txt",
         "10,20,50,20,50,30,10,30,1,000 café\n100,40,180,40,180,90,100,90,###\n",
@@ -104,6 +153,7 @@ def test_yolo_is_relative_to_the_upright_image(tmp_path):
         ("a.json", json.dumps(COCO).replace('"segmentation": []', '"iscrowd": 1')),
         ("Label.txt", "a.png\t" + json.dumps([PADDLE[0] | {"difficult": True}, PADDLE[1]])),
         ("a.txt", "1,1,9,1,9,9,1,9,Latin,###\n1,1,9,1,9,9,1,9,###,,"),
+        ("a.json", json.dumps(LABELME).replace(json.dumps(TEXTS[0]), json.dumps("### "))),
     ],
 )
 def test_each_forms_own_dont_care_mark(tmp_path, name, text):

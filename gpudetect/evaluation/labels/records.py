@@ -1,4 +1,4 @@
-"""Labels kept as JSON: COCO, PaddleOCR's Label.txt and gpudetect's own JSON lines."""
+"""Labels kept as JSON: telling whole files apart, and the formats with a record on each line."""
 
 from __future__ import annotations
 
@@ -7,64 +7,56 @@ import re
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from gpudetect.evaluation.labels.boxes import (
-    DONT_CARE,
     Box,
     LabelError,
     Labels,
+    UnreadFileError,
+    box_with_fields,
+    declared_size,
     errors_at,
-    quad_from_polygon,
-    quad_from_size,
+    peek_text,
+    polygon,
     read_rows,
     read_text,
 )
+from gpudetect.evaluation.labels.coco import read_coco
+from gpudetect.evaluation.labels.label_studio import read_label_studio
+from gpudetect.evaluation.labels.labelme import read_labelme
 
 _PADDLE_ROW = re.compile(r"(.+?)\s+(\[\s*(?:[\[{].*|\]))")
-_TEXT_KEYS = ("text", "transcription", "utf8_string")
+_TELLING_KEYS = [
+    ("images", "file_name"),
+    ("image_id", "bbox"),
+    ("shapes", "points"),
+    ("result", "original_width"),
+    ("result", "from_name"),
+]
+"""A file that does not parse is taken for damaged labels if it has both keys of a pair."""
 
 
-def read_coco(path: Path) -> list[Labels]:
-    """Return the labels in a COCO data set or result list, or none for other kinds of JSON."""
+def read_json(path: Path) -> list[Labels]:
+    """Return the labels in a file of COCO, LabelMe or Label Studio, and none for other JSON."""
     try:
         data = json.loads(read_text(path))
     except json.JSONDecodeError as error:
-        raise LabelError(f"{path}:{error.lineno}: bad JSON: {error.msg}") from error
-    with errors_at(str(path)):
-        if isinstance(data, dict) and {"images", "annotations"} <= data.keys():
-            names = {str(image["id"]): str(image["file_name"]) for image in data["images"]}
-            annotations = list(data["annotations"])
-        elif isinstance(data, list) and all(isinstance(a, dict) and "image_id" in a for a in data):
-            names, annotations = {str(item["image_id"]): "" for item in data}, data
-        else:
-            return []
-    labels = {key: Labels(path, name, [], coco_id=key) for key, name in names.items()}
-    for number, annotation in enumerate(annotations, 1):
-        with errors_at(f"{path}: annotation {number}"):
-            if (key := str(annotation["image_id"])) not in labels:
-                raise ValueError(f"no image has the id {key}")
-            labels[key].boxes.append(_coco_box(annotation))
-    return list(labels.values())
+        raise _unparsed(path, f"{path}:{error.lineno}: bad JSON: {error.msg}") from error
+    except LabelError as error:
+        raise _unparsed(path, str(error)) from error
+    except (RecursionError, ValueError) as error:
+        raise _unparsed(path, f"{path}: bad JSON: {error}") from error
+    return read_coco(path, data) or read_labelme(path, data) or read_label_studio(path, data)
 
 
-def _coco_box(annotation: dict[str, Any]) -> Box:
-    outline = annotation.get("segmentation")
-    if outline and isinstance(outline, list):
-        quad = quad_from_polygon(np.concatenate([np.ravel(part) for part in outline]).tolist())
-    elif len(annotation["bbox"]) == 4:
-        quad = quad_from_size(*annotation["bbox"])
-    else:
-        raise ValueError(f"bbox must be x, y, width and height, not {annotation['bbox']}")
-    fields = (annotation.get("attributes") or {}) | annotation
-    text = next((str(fields[key]) for key in _TEXT_KEYS if fields.get(key) is not None), "")
-    ignore = _flag(fields, "iscrowd") or _flag(fields, "ignore") or text == DONT_CARE
-    return Box(quad, text, ignore, _score(annotation))
+def _unparsed(path: Path, message: str) -> LabelError:
+    text = peek_text(path)
+    damaged_labels = any(all(f'"{key}"' in text for key in keys) for keys in _TELLING_KEYS)
+    return LabelError(message) if damaged_labels else UnreadFileError(message)
 
 
 def is_paddle(path: Path) -> bool:
     """Whether some row of a text file is a name and then a JSON list of boxes."""
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+    lines = peek_text(path).split("\n")
     return any(_PADDLE_ROW.fullmatch(line.strip()) for line in lines)
 
 
@@ -81,10 +73,9 @@ def read_paddle(path: Path) -> list[Labels]:
 
 def _paddle_box(box: Any) -> Box:
     if isinstance(box, list):
-        return Box(quad_from_polygon(box))
-    text = str(box.get("transcription") or "")
-    ignore = text in (DONT_CARE, "*") or _flag(box, "difficult")
-    return Box(quad_from_polygon(box["points"]), text, ignore, _score(box))
+        return Box(polygon(box))
+    read = box_with_fields(polygon(box["points"]), box)
+    return read._replace(ignore=read.ignore or read.text == "*")
 
 
 def read_jsonl(path: Path) -> list[Labels]:
@@ -94,8 +85,9 @@ def read_jsonl(path: Path) -> list[Labels]:
         with errors_at(place):
             record = _json_row(line)
             found = [] if "error" in record else record["detections"]
-            boxes = [Box(quad_from_polygon(item["quad"]), score=_score(item)) for item in found]
-            labels.append(Labels(path, str(record["source"]), boxes))
+            boxes = [box_with_fields(polygon(item["quad"]), item) for item in found]
+            size = declared_size(record.get("width"), record.get("height"))
+            labels.append(Labels(path, str(record["source"]), boxes, size=size))
     return labels
 
 
@@ -104,11 +96,3 @@ def _json_row(text: str) -> Any:
         return json.loads(text)
     except json.JSONDecodeError as error:
         raise ValueError(f"bad JSON: {error.msg}") from error
-
-
-def _flag(fields: dict[str, Any], name: str) -> bool:
-    return str(fields.get(name)).lower() in ("1", "1.0", "true")
-
-
-def _score(fields: dict[str, Any]) -> float | None:
-    return None if fields.get("score") is None else float(fields["score"])
