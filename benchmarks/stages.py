@@ -1,95 +1,105 @@
-"""Where the time goes: each stage on any backend, start-up, and very large or busy images."""
+"""Where the time goes: each primitive, the host's logic between them, and start-up."""
 
 from __future__ import annotations
 
 import argparse
+import os
 import tempfile
 import time
-import tracemalloc
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from PIL import Image
 
-from benchmarks.common import FULL_HD, MODELS, command, full_hd_frames, milliseconds, print_table
+from benchmarks.common import command, full_hd_frames, print_table
 from gpudetect import Detector
-from gpudetect.backend.protocol import Primitives
+from gpudetect.backend.cpu import NumpyBackend
+from gpudetect.backend.threads import alone
 from gpudetect.demo import sample
-from gpudetect.io import load_rgb
-from gpudetect.backend.planes import Frame
-from gpudetect.results import View, assemble
-from gpudetect.table import Table
+
+HOST = "the host's logic"
+_PRIMITIVES = (
+    *("pyramid", "toggle", "label", "shapes", "hog", "slices", "strip_columns", "windows"),
+    *("predict", "pool", "tiles"),
+)
+
+
+class Stopwatch:
+    """Stands for an object, and adds the time of each of its primitives to ``seconds``."""
+
+    def __init__(self, timed: object, seconds: dict[str, float]) -> None:
+        self._timed, self._seconds = timed, seconds
+
+    def __getattr__(self, name: str) -> Any:
+        member = getattr(self._timed, name)
+        if name not in _PRIMITIVES:
+            return member
+
+        def call(*arguments: Any, **options: Any) -> Any:
+            start = time.perf_counter()
+            result = member(*arguments, **options)
+            self._seconds[name] += time.perf_counter() - start
+            return Stopwatch(result, self._seconds) if name == "label" else result
+
+        setattr(self, name, call)
+        return call
+
+    def in_blocks(self, function: Callable[[slice], Any], sizes: np.ndarray) -> list[Any]:
+        """All in one block, as on a GPU."""
+        return [function(slice(0, len(sizes)))]
+
+
+class TimedBackend(NumpyBackend):
+    """The CPU, on one core, with a `Stopwatch` on its primitives."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.seconds: dict[str, float] = defaultdict(float)
+        self._ops = Stopwatch(self, self.seconds)
+
+    def run(self, job: Callable[[Any], Any]) -> Any:
+        """See `Backend.run`. All of a job's time outside the primitives is the host's."""
+        self.seconds.clear()
+        with alone():
+            start = time.perf_counter()
+            result = job(self._ops)
+            self.seconds[HOST] = time.perf_counter() - start - sum(self.seconds.values())
+        return result
 
 
 def report(given: argparse.Namespace) -> None:
     """Print the tables."""
-    frames = full_hd_frames(given.data)
-    for name in MODELS:
-        times = stage_times(Detector(name, "numpy"), frames, 5)
-        rows = [[stage, f"{t:.1f}", f"{t / sum(times.values()):.0%}"] for stage, t in times.items()]
-        print_table(f"Stages of {name} at 1080p", ["Stage", "ms", "Share"], rows)
-    panorama = load_rgb(given.data / "media/panorama/amsterdam.jpg")
-    _scaling(Detector(backend="numpy"), frames, panorama)
-    with tempfile.TemporaryDirectory() as folder:
-        Image.fromarray(sample()[0]).reduce(2).save(Path(folder) / "small.jpg")
-        seconds = np.median([command(Path(folder), "detect", "small.jpg") for _ in range(9)])
-    print(f"\ngpudetect detect on a small image, from start to exit: {seconds:.2f} s")
+    times = stage_times(full_hd_frames(given.data))
+    rows = [
+        [name, *(f"{average(each):.2f}" for average in (np.median, np.mean, np.max))]
+        for name, each in times.items()
+    ]
+    print_table("scene at 1080p on one core, ms", ["Work", "Median", "Mean", "Most"], rows)
+    _start_up()
 
 
-def stage_times(detector: Detector, images: Sequence[np.ndarray], rounds: int) -> dict[str, float]:
-    """Milliseconds by stage: the mean over the images of each one's median.
-
-    The device is waited for after every stage, so on a GPU the sum exceeds a real run's time.
-    """
-    detector(images[0])
-    times = defaultdict(lambda: np.zeros((rounds, len(images))))
+def stage_times(images: Sequence[np.ndarray], rounds: int = 15) -> dict[str, np.ndarray]:
+    """Each image's median milliseconds in each primitive, and in the host's logic."""
+    backend = TimedBackend()
+    detector = Detector(backend=backend)
+    times = {name: np.zeros((rounds, len(images))) for name in (*_PRIMITIVES, HOST)}
     for turn in range(rounds):
         for index, image in enumerate(images):
-            marks: dict[str, float] = {}
-            tables = detector.backend.run(partial(_marked, detector, image, marks))
-            assemble(tables, [View(*image.shape[1::-1])])
-            marks["results"] = time.perf_counter()
-            for stage, spent in zip(list(marks)[1:], np.diff(list(marks.values())), strict=True):
-                times[stage][turn, index] = spent * 1000
-    return {stage: float(np.median(spent, axis=0).mean()) for stage, spent in times.items()}
-
-
-def _marked(
-    detector: Detector, image: np.ndarray, marks: dict[str, float], ops: Primitives
-) -> dict[str, Table]:
-    def mark(stage: str, *_: object) -> None:
-        ops.synchronize()
-        marks[stage] = time.perf_counter()
-
-    mark("start")
-    tables = replace(detector.pipeline, observe=mark)(ops, [Frame(image)])
-    mark("characters and ink")
-    return tables
-
-
-def _scaling(detector: Detector, frames: list[np.ndarray], panorama: np.ndarray) -> None:
-    width, height = FULL_HD
-    work = {
-        "1080p photographs": frames,
-        "32-megapixel panorama": [panorama],
-        "that tiled to 100 megapixels": [np.tile(panorama, (3, 2, 1))[:10_000, :10_000].copy()],
-        "1080p noise": [np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)],
-        "1080p checkerboard": [
-            (np.indices((height, width)).sum(axis=0) % 2 * 255).astype(np.uint8)
-        ],
-    }
-    rows = []
-    for name, images in work.items():
-        pixels, peaks = images[0].shape[0] * images[0].shape[1], []
-        for image in images:
-            tracemalloc.start()
             detector(image)
-            peaks.append(tracemalloc.get_traced_memory()[1])
-            tracemalloc.stop()
-        nanoseconds = milliseconds(detector, images) * 1e6 / pixels
-        rows.append([name, f"{nanoseconds:.1f}", f"{np.mean(peaks) / pixels:.1f}"])
-    print_table("Cost by size", ["Images", "ns a pixel", "Peak bytes a pixel"], rows)
+            for name, seconds in backend.seconds.items():
+                times[name][turn, index] = seconds * 1000
+    return {name: np.median(spent, axis=0) for name, spent in times.items()}
+
+
+def _start_up() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        Image.fromarray(sample()[0]).reduce(2).save(folder / "small.jpg")
+        with patch.dict(os.environ, NUMBA_CACHE_DIR=name):
+            first, *later = (command(folder, "detect", "small.jpg") for _ in range(10))
+    rows = [["The first, which compiles", f"{first:.1f}"], ["Later", f"{np.median(later):.2f}"]]
+    print_table("gpudetect detect on a small image, from start to exit", ["Run", "Seconds"], rows)

@@ -9,9 +9,8 @@ from skimage import data, filters
 
 from gpudetect import BackendError, binarize
 from gpudetect.backend.planes import Frame
-from gpudetect.segment import Pyramid
 from gpudetect.model.settings import Niblack
-from gpudetect.table import Table
+from gpudetect.pipeline.regions import Pyramid
 from tests.emulator.standin import StandIn
 from tests.pictures import bars, lettered
 
@@ -57,13 +56,10 @@ def test_niblack_class_maps_agree_bit_for_bit(cuda_backend, numpy_backend, shape
     def job(ops):
         pyramid = Pyramid.build(ops, frames, Niblack(smallest_side=8))
         classes = ops.niblack(pyramid.pixels, pyramid.planes, 2 * radius + 1, (3, 10), 40)
-        views = [pyramid.planes.view(classes, i).ravel() for i in range(len(pyramid.planes.planes))]
-        flat = ops.xp.concatenate(views)
-        return {"map": Table({"bytes": flat}, ops.upload(np.array([len(flat)], np.int32)))}
+        views = [pyramid.planes.view(classes, i).ravel() for i in range(len(pyramid.planes.info))]
+        return ops.download(ops.xp.concatenate(views))
 
-    found, expected = (
-        backend.run(job)["map"]["bytes"] for backend in (cuda_backend, numpy_backend)
-    )
+    found, expected = (backend.run(job) for backend in (cuda_backend, numpy_backend))
     np.testing.assert_array_equal(found, expected)
 
 

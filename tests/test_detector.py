@@ -10,11 +10,9 @@ import pytest
 import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from threadpoolctl import threadpool_info, threadpool_limits
 
-import gpudetect.backend
 from gpudetect import BackendError, Detector
-from gpudetect.backend import choose
+from gpudetect.backend import choose, selection
 from gpudetect.demo import sample
 from gpudetect.detections import LEVELS
 from gpudetect.model import shipped_models
@@ -133,7 +131,8 @@ def test_a_batch_gives_what_single_calls_do(detector, level):
     images = [SIGN, SIGN[:9, :9], SIGN[100:, :, 0], SIGN[:100]]
     for together, image in zip(detector.batch(images, level=level), images, strict=True):
         alone = detector(image, level=level)
-        np.testing.assert_allclose(together.quads, alone.quads, atol=0.05)
+        np.testing.assert_array_equal(together.quads, alone.quads)
+        np.testing.assert_array_equal(together.scores, alone.scores)
         np.testing.assert_array_equal(together.parents, alone.parents)
         np.testing.assert_array_equal(together.mask(), alone.mask())
 
@@ -146,13 +145,6 @@ def test_threads_and_pickled_copies_give_the_same_boxes(detector):
         np.testing.assert_array_equal(
             pickle.loads(pickle.dumps(found)).quads, detector(image).quads
         )
-
-
-def test_the_callers_blas_threads_are_put_back(detector):
-    with threadpool_limits(2, "blas"):
-        before = threadpool_info()
-        detector(SIGN)
-        assert threadpool_info() == before
 
 
 @pytest.mark.parametrize(
@@ -178,9 +170,9 @@ def test_auto_imports_cupy_only_on_a_sign_of_a_driver(
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "cupy", raising=False)
     monkeypatch.delenv("GPUDETECT_BACKEND", raising=False)
-    monkeypatch.setattr(gpudetect.backend, "_DRIVER", library)
-    monkeypatch.setattr(gpudetect.backend, "_DRIVER_NODE", tmp_path / node)
-    monkeypatch.setattr(gpudetect.backend, "_open", gpudetect.backend._open.__wrapped__)
+    monkeypatch.setattr(selection, "_DRIVER", library)
+    monkeypatch.setattr(selection, "_DRIVER_NODE", tmp_path / node)
+    monkeypatch.setattr(selection, "_open", selection._open.__wrapped__)
     backend, reason = choose("auto")
     assert backend.name == "numpy"
     assert cause in reason

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from gpudetect import Detector, pipeline
-from gpudetect.group import words
+from gpudetect import Detector
+from gpudetect.backend import cpu
 from gpudetect.training.synthetic.strings import latin_lines
 from tests.pictures import ious, lettered
 
@@ -97,11 +97,10 @@ def test_a_dense_page_of_10000_characters(detector, page):
 def test_working_in_parts_gives_the_same_words(detector, page, monkeypatch):
     image = page[0][:300]
     whole = detector(image, level="word")
-    monkeypatch.setattr(pipeline, "_REGIONS_AT_ONCE", 333)
-    monkeypatch.setattr(words, "_COLUMNS_AT_ONCE", 333)
+    monkeypatch.setattr(cpu, "_BLOCK_BYTES", 50_000)
     in_parts = detector(image, level="word")
-    assert len(in_parts) == len(whole) > 100
-    assert (ious(in_parts.xyxy, whole.xyxy).diagonal() > 0.9).all()
+    assert len(whole) > 100
+    np.testing.assert_array_equal(in_parts.quads, whole.quads)
 
 
 @pytest.mark.parametrize("pattern", ["noise", 1, 6])

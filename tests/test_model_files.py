@@ -6,7 +6,8 @@ import pytest
 
 from gpudetect import Detector, ModelError
 from gpudetect.demo import sample
-from gpudetect.model import FORMAT_VERSION, Model, shipped_models
+from gpudetect.model import Model, shipped_models
+from gpudetect.model.files import FORMAT_VERSION
 
 
 def saved(name="scene"):

@@ -28,7 +28,7 @@ def compiled(function: _Function) -> _Function:
     # Numba checks only a function's own file for changes, not those of the functions that it
     # calls. It names cache entries after the function, so the name carries a checksum of them all.
     function.__qualname__ += f"_{_source_checksum():08x}"
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         return cast("_Function", numba.njit(function, cache=True, **options))
     except RuntimeError:  # Numba found no folder that it may write to.
