@@ -30,7 +30,7 @@ scene() {
         --loose "$train/plates" --loose "$train/svt" --fonts "$work/fonts/usr/share/fonts"
     )
     python -m gpudetect train "${data[@]}" --fresh scene --views 26 --seed 0 --output "$work/first.npz"
-    # This adds the photographs that were set aside, and the partial sets now supply background.
+    # This adds the photographs that were held out, and the partial sets now supply background.
     python -m gpudetect train "${data[@]}" --model "$work/first.npz" --views 20 --seed 1 --all \
         --output "$models/scene.npz"
 }

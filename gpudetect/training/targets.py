@@ -87,7 +87,7 @@ def columns_in(squares: np.ndarray, on_chain: np.ndarray, truth: Truth) -> Colum
     if len(boxes) == 0:
         nothing = np.zeros((len(squares), 0), bool)
         text = _labelled(nothing, nothing, nothing, truth)
-        return Columns(text, np.zeros(len(squares), bool), np.zeros((len(squares), 5)))
+        return Columns(text, np.zeros(len(squares), bool), np.zeros((len(squares), 5), np.float32))
     height, half_length = boxes[:, HEIGHT], boxes[:, LENGTH] / 2
     u, v = all_offsets(squares, boxes)
     before, after = _half_gaps(boxes, truth.line)

@@ -7,7 +7,7 @@ from gpudetect import Detector
 from gpudetect.evaluation import metrics
 from gpudetect.evaluation.datasets import load_dataset
 from gpudetect.model import Model
-from gpudetect.pipeline import Pipeline
+from gpudetect.pipeline.papers.pipeline import PaperPipeline
 from gpudetect.training import driver, zini
 from gpudetect.training.labels import BACKGROUND, TEXT
 from gpudetect.training.truth import WORD, Truth
@@ -36,7 +36,7 @@ def test_a_fresh_model_finds_text_that_it_has_not_seen(run, sets, recipe, least)
     assert coverage("new.npz", sets / "test").f > least
 
 
-def test_all_sets_nothing_aside(run, sets, monkeypatch):
+def test_all_holds_nothing_out(run, sets, monkeypatch):
     given = []
     monkeypatch.setattr(driver, "train", lambda *parts, **_: given.extend(parts) or parts[2])
     assert not run(f"train {sets}/learn --all -o a.npz").stdout
@@ -98,9 +98,10 @@ def test_each_of_zinis_architectures(run, sets, options, layers):
     assert sum(len(layer.descriptors) for layer in settings.layers) == 20
     labels, passed = [], []
     for sample in load_dataset(sets / "test"):
-        regions, label = zini.labelled(sample.image, Truth.of(sample, WORD, complete=True))
+        shapes, label = zini.labelled(sample.image, Truth.of(sample, WORD, complete=True))
         labels.append(label)
-        passed.append(np.isin(regions.table["id"], Pipeline(model).cascade(regions).table["id"]))
+        accepted, _ = PaperPipeline(model).cascade(shapes.regions, shapes.ids)
+        passed.append(np.isin(shapes.ids, accepted))
     label, passed = np.concatenate(labels), np.concatenate(passed)
     assert passed[label == TEXT].mean() > 0.65
     assert passed[label == BACKGROUND].mean() < 0.45

@@ -3,16 +3,20 @@ import pytest
 from scipy import ndimage, special
 from skimage import draw, measure
 
-from gpudetect.pipeline import geometry
-from gpudetect.describe import describe, letters
-from gpudetect.describe.glyph import glyph
-from gpudetect.describe.hog import histograms
-from gpudetect.describe.zernike import radial
+from gpudetect.backend.cpu import CPU
+from gpudetect.backend.hog import Grid
 from gpudetect.backend.planes import Frame
-from gpudetect.segment import Pyramid
+from gpudetect.backend.protocol import BRIGHT, DARK
 from gpudetect.model.settings import Tmms
-from gpudetect.table import Table
-from tests.pictures import CPU, bars, regions_of
+from gpudetect.pipeline.describe.patches import histograms
+from gpudetect.pipeline.papers import letters
+from gpudetect.pipeline.papers.descriptors import describe
+from gpudetect.pipeline.papers.shapes import Shapes
+from gpudetect.pipeline.papers.zernike import radial
+from gpudetect.pipeline.regions import CUTOUT, Pyramid, half_extent, perimeter
+from gpudetect.pipeline.scene.chain_features import letter_descriptors
+from tests.pictures import bars, regions_of
+from tests.stages.records import records
 
 SHAPES = ["fourier", "pseudo-zernike", "polar"]
 F = bars((40, 30, 50, 90), (40, 30, 80, 40), (40, 55, 70, 65), size=(120, 120))
@@ -20,7 +24,7 @@ T = bars((55, 30, 65, 90), (35, 30, 85, 40), size=(120, 120))
 
 
 def described(mask, name):
-    (row,) = describe(regions_of(mask), {name: {}})[name]
+    (row,) = describe(Shapes(*regions_of(mask)), {name: {}})[name]
     return row
 
 
@@ -36,7 +40,7 @@ def test_turning_and_scaling_matter_less_than_shape(name, angle, zoom):
 
 def test_a_glyph_is_the_same_at_any_size_and_beside_anything():
     def of(mask):
-        return glyph(regions_of(mask), 5)[0]
+        return letter_descriptors(*regions_of(mask))[1].dense()[0]
 
     np.testing.assert_array_equal(of(F | bars((60, 70, 80, 90), size=F.shape)), of(F))
     wider = ndimage.zoom(F.astype(float), (1, 1.6), order=1) > 0.5
@@ -44,14 +48,14 @@ def test_a_glyph_is_the_same_at_any_size_and_beside_anything():
 
 
 def test_fourier_is_the_spectrum_of_the_outline():
-    outline = regions_of(F).outline(30)[0][0]
+    outline = Shapes(*regions_of(F)).outline(30)[0]
     spectrum = np.abs(np.fft.fft(outline[:, 0] + 1j * outline[:, 1]))[1:]
     expected = spectrum / np.linalg.norm(spectrum)
     np.testing.assert_allclose(described(F, "fourier") ** 2, expected, atol=1e-5)
 
 
 def test_polar_is_the_spectrum_of_each_ring():
-    expected = np.abs(np.fft.rfft(regions_of(F).polar(30)[0])) / 30
+    expected = np.abs(np.fft.rfft(Shapes(*regions_of(F)).polar(30)[0])) / 30
     np.testing.assert_allclose(described(F, "polar"), expected.ravel(), atol=1e-5)
 
 
@@ -72,16 +76,16 @@ def test_a_disc_has_only_the_first_moment():
 
 @pytest.mark.parametrize("mask", [F, T])
 def test_letter_measures_agree_with_scikit_image(mask):
-    regions, (props,) = regions_of(mask), measure.regionprops(mask.astype(int))
+    shapes, (props,) = Shapes(*regions_of(mask)), measure.regionprops(mask.astype(int))
     edges = sum(np.abs(np.diff(mask.astype(int), axis=axis)).sum() for axis in (0, 1))
-    assert letters.perimeter(regions.table)[0] == edges
-    assert letters.solidity(regions)[0] == pytest.approx(props.solidity, abs=0.04)
-    assert letters.thickness(regions)[0] == pytest.approx(10, abs=2)
-    xx, xy, yy = (moment[0] for moment in regions.spread)
-    expected = props.moments_central / props.area
-    assert (xx - 1 / 12, xy, yy - 1 / 12) == pytest.approx(
-        (expected[0, 2], expected[1, 1], expected[2, 0]), rel=1e-4, abs=1e-4
-    )
+    assert perimeter(shapes.table)[0] == edges
+    assert letters.solidity(shapes)[0] == pytest.approx(props.solidity, abs=0.04)
+    assert letters.thickness(shapes)[0] == pytest.approx(10, abs=2)
+    x, y = props.coords[:, ::-1].T
+    for cos, sin in ((1, 0), (0, 1), (0.6, 0.8)):
+        # A bar 2 h long has the variance h² / 3, and a pixel has 1 / 12 of its own.
+        variance = np.var(x * cos + y * sin) + 1 / 12
+        assert half_extent(shapes.table, cos, sin)[0] ** 2 / 3 == pytest.approx(variance, rel=1e-4)
 
 
 @pytest.mark.parametrize("turn", [0, 0.7])
@@ -91,11 +95,9 @@ def test_a_ramp_votes_for_its_direction_in_the_rectangles_axes(direction, turn):
     y, x = np.mgrid[-32:32, -32:32]
     ramp = np.rint(128 + 2 * (x * np.cos(angle) + y * np.sin(angle))).astype(np.uint8)
     pyramid = Pyramid.build(CPU, [Frame(ramp)], Tmms())
-    rect = geometry.rectangles(
-        np, *np.array([[32], [32], [24], [24], [np.cos(turn)], [np.sin(turn)]])
-    )
-    for polarity, expected in ((1, direction), (2, (direction + 5) % 10)):
-        table = Table({"plane": np.array([0]), "polarity": np.array([polarity])}, np.array([1]))
-        histogram = histograms(pyramid, table, rect, (1, 1), 24, 10).ravel()
+    rect = 32, 32, 24, 24, np.cos(turn), np.sin(turn)
+    for polarity, expected in ((DARK, direction), (BRIGHT, (direction + 5) % 10)):
+        cutouts = records(CUTOUT, polarity=polarity, rect=[rect])
+        histogram = histograms(pyramid, cutouts, Grid(1, 1, 24, 10)).ravel()
         assert histogram.argmax() == expected
         assert histogram.sum() == pytest.approx(4, rel=0.08)

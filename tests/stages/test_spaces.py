@@ -1,42 +1,57 @@
 """The measures by which a gap is judged against its line."""
 
 import numpy as np
-from scipy import ndimage
+from scipy.signal import argrelmax
 
-from gpudetect.backend.cpu.tables import host_table
-from gpudetect.group import spaces
-from tests.pictures import CPU
-
-
-def test_blanks_are_erosions_of_the_paper():
-    paper = np.random.default_rng(0).random((200, 52)) < 0.7
-    found = spaces.blanks(np, paper.astype(np.float32))
-    for column, length in enumerate((2, 3, 5, 8)):
-        runs = ndimage.binary_erosion(paper, np.ones((1, length), bool))
-        np.testing.assert_allclose(found[:, 2 * column + 1], runs.sum(axis=1) / (53 - length), 1e-6)
+from gpudetect.pipeline.scene.spaces import SPACE_FEATURES, possible_spaces, split_runs
+from gpudetect.pipeline.scene.strips import COLUMN
+from tests.stages.records import assert_close, records
 
 
-def test_only_a_blank_at_the_middle_counts_as_that():
-    paper = np.zeros((2, 52), np.float32)
-    paper[0, 24:29], paper[1, 5:10] = 1, 1
-    assert spaces.blanks(np, paper)[:, ::2].tolist() == [[1, 1, 1, 0], [0, 0, 0, 0]]
+def spaces_in(gaps, position=None, chain=0):
+    position = np.arange(len(gaps)) if position is None else position
+    fields = {"gap": gaps, "text": np.negative(gaps), "blanks": np.outer(gaps, np.arange(8))}
+    columns = records(COLUMN, position=position, chain=chain, **fields)
+    return possible_spaces(columns, split_runs(columns, 0.5))
 
 
-def columns(gaps, cell, run):
-    gaps = np.array(gaps, np.float32)
-    blanks = np.outer(gaps, np.arange(8, dtype=np.float32))
-    return host_table(gaps=gaps, odds=-gaps, blanks=blanks, cell=np.array(cell), run=np.array(run))
+def test_a_run_ends_with_its_chain_or_at_a_break_longer_than_the_bridge():
+    columns = records(COLUMN, chain=[0, 0, 0, 0, 1, 1], position=[6, 7, 10, 14, 15, 16])
+    assert split_runs(columns, 0.5).tolist() == [0, 3, 4, 6]
+    assert split_runs(columns, 0.75).tolist() == [0, 4, 6]
+
+
+def test_no_columns_have_no_spaces():
+    rows, features = spaces_in([])
+    assert (rows.shape, features.shape) == ((0,), (0, SPACE_FEATURES))
 
 
 def test_peaks_and_likely_gaps_are_candidates():
-    gaps = [-6, -2, -3, -6, -5, -6, 1, 3, 2, -1]
-    possible = spaces.candidates(CPU, columns(gaps, range(10), [0] * 10))[0]
-    assert np.flatnonzero(possible).tolist() == [1, 6, 7, 8]
+    assert spaces_in([-6, -2, -3, -6, -5, -6, 1, 3, 2, -1])[0].tolist() == [1, 6, 7, 8]
+
+
+def test_features_are_the_neighbours_the_place_and_the_whole_run():
+    gaps = np.random.default_rng(0).uniform(-7, 7, 40)
+    around, text = np.pad(gaps, 4, constant_values=-8), np.pad(-gaps, 4, constant_values=-4)
+    peaks = argrelmax(around)[0] - 4
+    sums = [len(peaks), gaps[peaks].sum(), gaps.sum(), gaps @ gaps / 8, *gaps.sum() * np.arange(8)]
+    rows, features = spaces_in(gaps)
+    assert set(rows) == set(peaks[gaps[peaks] > -4]) | set(np.flatnonzero(gaps > 0))
+    for row, found in zip(rows, features, strict=True):
+        neighbours = around[row : row + 9], text[row : row + 9 : 2]
+        place, blanks = np.log([row + 1, 40 - row]), gaps[row] * np.arange(8)
+        assert_close(found, np.hstack([*neighbours, place, np.divide(sums, 40), blanks]))
+
+
+def test_columns_past_a_break_are_not_neighbours():
+    gaps, position = [-6, 1, 2, 3, 20, -6], [0, 6, 7, 9, 10, 11]
+    rows, features = spaces_in(gaps, position, chain=[0, 1, 1, 1, 1, 2])
+    assert rows.tolist() == [1, 2, 3, 4]
+    assert features[2, :9].tolist() == [-8, -8, -8, -8, 3, 8, -8, -8, -8]
 
 
 def test_a_line_is_judged_apart_from_the_others_of_its_batch():
     gaps = np.random.default_rng(1).normal(0, 3, 20)
-    both = spaces.candidates(CPU, columns(gaps, [*range(8), *range(30, 42)], [0] * 8 + [2] * 12))
-    alone = spaces.candidates(CPU, columns(gaps[8:], range(12), [0] * 12))
-    for together, apart in zip(both, alone, strict=True):
-        np.testing.assert_array_equal(together[8:], apart)
+    (rows, features), alone = spaces_in(gaps, chain=[0] * 8 + [2] * 12), spaces_in(gaps[8:])
+    np.testing.assert_array_equal(rows[rows >= 8] - 8, alone[0])
+    np.testing.assert_array_equal(features[rows >= 8], alone[1])

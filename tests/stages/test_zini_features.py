@@ -3,12 +3,13 @@ import pytest
 from scipy import ndimage, special
 from skimage import measure
 
-from gpudetect.describe import ZINI, describe
-from gpudetect.describe.zernike import zernike_radial
-from gpudetect.model import Model
-from gpudetect.pipeline import Pipeline
 from gpudetect.backend.planes import Frame
-from gpudetect.table import Table
+from gpudetect.model import Model
+from gpudetect.model.settings import ZINI_FEATURES
+from gpudetect.pipeline.papers.descriptors import describe
+from gpudetect.pipeline.papers.pipeline import PaperPipeline
+from gpudetect.pipeline.papers.shapes import Shapes
+from gpudetect.pipeline.papers.zernike import zernike_radial
 from tests.pictures import bars, lettered, regions_of
 
 # These are 28 pixels high, so their glyphs are their own pixels.
@@ -19,7 +20,7 @@ CROSS = ndimage.generate_binary_structure(2, 1)
 
 
 def feature(mask, name):
-    return describe(regions_of(mask), {name: {}})[name][0]
+    return describe(Shapes(*regions_of(mask)), {name: {}})[name][0]
 
 
 @pytest.mark.parametrize("mask", [BAR, B, RAGGED])
@@ -68,7 +69,7 @@ def test_a_clean_letter_is_sharp_even_and_symmetric():
 
 
 def test_generic_fourier_is_the_spectrum_of_the_polar_mask():
-    spectrum = np.abs(np.fft.fft2(regions_of(RAGGED).polar(24)[0]))[:4, :9].ravel()
+    spectrum = np.abs(np.fft.fft2(Shapes(*regions_of(RAGGED)).polar(24)[0]))[:4, :9].ravel()
     expected = [spectrum[0] / 24**2, *spectrum[1:] / spectrum[0]]
     np.testing.assert_allclose(feature(RAGGED, "generic fourier"), expected, atol=1e-4)
 
@@ -81,13 +82,18 @@ def test_zernike_polynomials_are_jacobi_polynomials(n, m):
 
 
 def test_both_backends_give_the_same_twenty_features(cuda_backend, numpy_backend):
-    pipeline, image = Pipeline(Model.load("zini")), lettered((9, 9, "MSKU 4827"), size=(260, 70))[0]
+    pipeline = PaperPipeline(Model.load("zini"))
+    image = lettered((9, 9, "MSKU 4827"), size=(260, 70))[0]
 
     def job(ops):
-        regions = pipeline.filter(pipeline.segment(ops, [Frame(image)]))
-        return {"all": Table(describe(regions, {name: {} for name in ZINI}), regions.table.count)}
+        regions = pipeline.segment(ops, [Frame(image)])
+        ops.wait()
+        shapes = Shapes(regions, pipeline.filter(regions))
+        described = describe(shapes, {name: {} for name in ZINI_FEATURES})
+        return {name: ops.download(x) for name, x in described.items()}
 
-    found, expected = (backend.run(job)["all"] for backend in (cuda_backend, numpy_backend))
-    assert (len(ZINI), expected.count[0] >= 8) == (20, True)
-    for name in ZINI:
+    found, expected = (backend.run(job) for backend in (cuda_backend, numpy_backend))
+    assert len(expected) == 20
+    for name in ZINI_FEATURES:
+        assert len(expected[name]) >= 8
         np.testing.assert_allclose(found[name], expected[name], atol=2e-3, err_msg=name)

@@ -10,9 +10,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
 from gpudetect.model.classifiers import MLP
-from gpudetect.table import Table
+from gpudetect.pipeline.classify import decide, decide_on_host
 from gpudetect.training import fit
-from tests.pictures import CPU
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -21,11 +20,7 @@ X, Y = fit.halved(X * np.arange(1, 13) + 20), Y.astype(bool)
 
 
 def decisions(backend, classifier):
-    def job(ops):
-        count = ops.upload(np.array([len(X)], np.int32))
-        return {"out": Table({"score": classifier(ops, ops.upload(X))}, count)}
-
-    return backend.run(job)["out"]["score"]
+    return backend.run(lambda ops: decide(ops, classifier, ops.upload(X)))
 
 
 def test_exact_svm(backend):
@@ -51,13 +46,13 @@ def test_linear_svm(backend):
 
 
 def test_a_blend_lies_between_its_networks():
-    start = fit.perceptron(X, Y, (16, 8), fit.Schedule(2, 5e-3), 0)
-    tuned = fit.perceptron(X, ~Y, start, fit.Schedule(2, 1e-2), 1)
+    start = fit.mlp(X, Y, (16, 8), fit.Schedule(2, 5e-3), 0)
+    tuned = fit.mlp(X, ~Y, start, fit.Schedule(2, 1e-2), 1)
     expected = 0.25 * start.second + 0.75 * tuned.second
     np.testing.assert_allclose(fit.blended(start, tuned, 0.25).second, expected, atol=1e-3)
 
 
-def test_perceptron(backend):
+def test_mlp(backend):
     scaler = StandardScaler().fit(X)
     oracle = MLPClassifier((16, 8), max_iter=10, random_state=0).fit(scaler.transform(X), Y)
     layers = [np.vstack(pair) for pair in zip(oracle.coefs_, oracle.intercepts_, strict=True)]
@@ -67,17 +62,17 @@ def test_perceptron(backend):
 
 
 def test_tuning_starts_from_the_given_weights():
-    first = fit.perceptron(X, Y, (16, 8), fit.Schedule(20, 5e-3), 0)
-    assert np.mean((first(CPU, X) > 0) == Y) > 0.8
-    barely = fit.perceptron(X, ~Y, first, fit.Schedule(1, 1e-7), 1)
-    np.testing.assert_allclose(barely(CPU, X), first(CPU, X), atol=0.02)
-    turned = fit.perceptron(X, ~Y, first, fit.Schedule(20, 1e-2), 1)
-    assert np.mean((turned(CPU, X) > 0) == Y) < 0.25
+    first = fit.mlp(X, Y, (16, 8), fit.Schedule(20, 5e-3), 0)
+    assert np.mean((decide_on_host(first, X) > 0) == Y) > 0.8
+    barely = fit.mlp(X, ~Y, first, fit.Schedule(1, 1e-7), 1)
+    np.testing.assert_allclose(decide_on_host(barely, X), decide_on_host(first, X), atol=0.02)
+    turned = fit.mlp(X, ~Y, first, fit.Schedule(20, 1e-2), 1)
+    assert np.mean((decide_on_host(turned, X) > 0) == Y) < 0.25
 
 
 def test_calibration_gives_the_observed_rates():
     svm = fit.exact_svm(X[:700], Y[:700], c=1)
-    svm = fit.calibrated(svm, svm(CPU, X[700:]), Y[700:])
-    chance = 1 / (1 + np.exp(-svm(CPU, X[700:])))
+    svm = fit.calibrated(svm, decide_on_host(svm, X[700:]), Y[700:])
+    chance = 1 / (1 + np.exp(-decide_on_host(svm, X[700:])))
     for side in (chance < 0.5, chance >= 0.5):
         assert chance[side].mean() == pytest.approx(Y[700:][side].mean(), abs=0.04)

@@ -11,7 +11,7 @@ from scipy import ndimage
 from gpudetect.evaluation.datasets import Sample
 from gpudetect.training import labels, targets
 from gpudetect.training.augment import random_warp
-from gpudetect.training.driver import Source, set_aside
+from gpudetect.training.driver import Source, hold_out
 from gpudetect.training.synthetic.fonts import EM, Fonts
 from gpudetect.training.synthetic.painting import paint_text, render_flat_text
 from gpudetect.training.synthetic.typesetting import typeset
@@ -48,7 +48,7 @@ def test_painted_ink_lies_in_its_characters_and_words(seed):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_another_view_moves_the_boxes_with_the_pixels(seed):
+def test_a_random_warp_moves_the_boxes_with_the_pixels(seed):
     pixels = np.zeros((300, 1500, 3), np.uint8)
     pixels[100:160, 1100:1300] = 255
     seen, truth = random_warp(
@@ -107,8 +107,8 @@ def test_ornaments_are_drawn_outside_every_box():
 
 
 @pytest.mark.parametrize("count", [0, 4, 5, 23, 100, 1001])
-def test_a_fifth_is_set_aside_in_runs_of_neighbours(count):
-    (learnt,), (unseen,) = set_aside([Source(list(range(count)))], 3)
+def test_a_fifth_is_held_out_in_runs_of_neighbours(count):
+    (learnt,), (unseen,) = hold_out([Source(list(range(count)))], 3)
     assert sorted(learnt.samples + unseen.samples) == list(range(count))
     assert len(unseen.samples) == pytest.approx(count // 5, rel=0.2)
     assert (np.diff(unseen.samples) > 1).sum() < 8

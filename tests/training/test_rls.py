@@ -4,8 +4,8 @@ from scipy.spatial.distance import cdist
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import RidgeCV
 
+from gpudetect.pipeline.classify import decide_on_host
 from gpudetect.training import fit, rls, selection
-from tests.pictures import CPU
 
 RNG = np.random.default_rng(0)
 Y = np.arange(400) % 2 == 0
@@ -28,7 +28,7 @@ def test_with_every_sample_a_centre_it_is_kernel_ridge_regression(monkeypatch):
     x, y = NOISE[:50], NOISE[:50, 0] * NOISE[:50, 1] > 0
     fitted, _ = rls.rls(x, y, np.ones(3, np.float32), "gaussian", RNG)
     oracle = KernelRidge(alpha=0.3, kernel="rbf", gamma=1).fit(x, 2.0 * y)
-    np.testing.assert_allclose(fitted(CPU, NOISE), oracle.predict(NOISE) - 1, atol=5e-3)
+    np.testing.assert_allclose(decide_on_host(fitted, NOISE), oracle.predict(NOISE) - 1, atol=5e-3)
 
 
 @pytest.mark.parametrize("kernel", ["linear", "gaussian"])
@@ -38,7 +38,7 @@ def test_the_threshold_gives_its_hit_rate_on_new_samples(kernel):
         np.float32
     )
     fitted = rls.rls(x[:2000], y[:2000], np.full(2, 0.5, np.float32), kernel, RNG)
-    passed = rls.at_hit_rate(*fitted, y[:2000], 0.9)(CPU, x[2000:]) > 0
+    passed = decide_on_host(rls.at_hit_rate(*fitted, y[:2000], 0.9), x[2000:]) > 0
     assert passed[y[2000:]].mean() == pytest.approx(0.9, abs=0.03)
     assert passed[~y[2000:]].mean() < 0.12
 
