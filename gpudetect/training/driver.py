@@ -85,10 +85,10 @@ def train(
         )
     if isinstance(start, Model) and not isinstance(start.settings, SceneSettings):
         raise ValueError("a model that groups by rules cannot be tuned: fit it afresh")
+    if isinstance(start, str):
+        _check_fresh_scene(unseen, views, fonts)
     if fonts:
         find_fonts(fonts)
-    elif isinstance(start, str):
-        raise ValueError("fitting scene afresh needs fonts: characters are learnt from drawn text")
 
     tuned = start if isinstance(start, Model) else None
     pictures = corpus(learnt, tuned, views, fonts, seed, progress)
@@ -135,6 +135,19 @@ def corpus(
             varied += plain[-1:] * round(views * boost)
     pictures = plain + variations(varied, fonts, seed, progress)
     return [pictures[index] for index in np.random.default_rng(seed).permutation(len(pictures))]
+
+
+def _check_fresh_scene(unseen: Sequence[Source], views: int, fonts: tuple[Path, ...]) -> None:
+    """Refuse at once what would fail only after most of the networks had been fitted."""
+    if not fonts:
+        raise ValueError("fitting scene afresh needs fonts: characters are learnt from drawn text")
+    if not views:
+        raise ValueError("fitting scene afresh needs at least one view, on which text is drawn")
+    if not any(source.samples for source in unseen):
+        raise ValueError(
+            f"fitting scene afresh needs a set of at least {_HELD_OUT} photographs, "
+            "since its scores are calibrated on some that are held out"
+        )
 
 
 def _completed(truth: Truth, detector: Detector, sample: Sample) -> Truth:

@@ -71,6 +71,7 @@ def with_validation(model: Model, samples: Sequence[Sample], rng: np.random.Gene
     unseen = np.zeros(len(y), np.float32)
     for held in range(_FOLDS):
         rest = fold != held
+        _require_both_classes(y[rest], "lines")
         unseen[~rest] = decide_on_host(fit.exact_svm(x[rest], y[rest], c=1), x[~rest])
     validation = fit.calibrated(fit.exact_svm(x, y, c=1), unseen, y)
     return replace(model, classifiers=model.classifiers | {"validation": validation})
@@ -92,6 +93,7 @@ def letter_set(samples: Sequence[Sample], each: int, rng: np.random.Generator) -
         described.append(describe(Shapes(regions, ids[chosen]), LETTERS.descriptors))
         labels.append(label[chosen])
     y = np.concatenate(labels)
+    _require_both_classes(y, "regions")
     classes = [np.flatnonzero(y == kind) for kind in (TEXT, BACKGROUND)]
     each = min(each, *map(len, classes))
     rows = np.concatenate([rng.choice(members, each, replace=False) for members in classes])
@@ -109,6 +111,14 @@ def fit_letters(first: LetterSet, second: LetterSet) -> dict[str, Classifier]:
         scores.append(decide_on_host(svm, second[0][name]))
     fusion = fit.exact_svm(np.column_stack(scores), second[1], c=1, gamma=0.3)
     return classifiers | {LETTERS.name: fusion}
+
+
+def _require_both_classes(labels: np.ndarray, things: str) -> None:
+    for label, which in ((TEXT, "are"), (BACKGROUND, "are not")):
+        if label not in labels:
+            raise ValueError(
+                f"too few photographs have {things} that {which} text to fit fabrizio afresh"
+            )
 
 
 def _labels(regions: Regions, ids: np.ndarray, sample: Sample) -> np.ndarray:

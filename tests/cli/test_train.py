@@ -2,6 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from gpudetect import Detector
 from gpudetect.evaluation import metrics
@@ -21,6 +22,11 @@ def sets(tmp_path_factory):
     (root / "fonts" / "sans.ttf").write_bytes(FONT.font_bytes)
     labelled(root / "learn", 20, 0)
     labelled(root / "test", 6, 1)
+    labelled(root / "few", 2, 2)
+    (root / "blank").mkdir()
+    for number in range(10):
+        Image.new("L", (1 + 9 * number, 1 + 7 * number), 200).save(root / "blank" / f"{number}.png")
+        (root / "blank" / f"gt_{number}.txt").touch()
     return root
 
 
@@ -45,7 +51,7 @@ def test_all_holds_nothing_out(run, sets, monkeypatch):
 
 
 def test_keeping_all_the_starting_weights_changes_none(run, sets):
-    run(f"train {sets}/test --views 0 --all --keep 1 -o kept.npz")
+    run(f"train {sets}/test {sets}/blank --views 0 --all --keep 1 -o kept.npz")
     before, after = (Model.load(name).classifiers["text"] for name in ("scene", "kept.npz"))
     np.testing.assert_array_equal(before.first, after.first)
 
@@ -68,6 +74,11 @@ def test_tuning_on_a_partial_set_is_repeatable_and_keeps_what_was_known(run, set
         ("", "name a labelled set"),
         ("nowhere", "nowhere"),
         ("{0}/learn --fresh scene", "needs fonts"),
+        ("{0}/learn --fresh scene --fonts {0}/fonts --views 0", "at least one view"),
+        ("{0}/few --fresh scene --fonts {0}/fonts", "at least 5 photographs"),
+        ("{0}/blank", "no boxes to learn from"),
+        ("{0}/blank --fresh fabrizio --fonts {0}/fonts", "have regions that are text"),
+        ("{0}/blank --fresh zini --fonts {0}/fonts", "too few characters"),
         ("{0}/learn --fresh scene --model scene", "leave out --model"),
         ("{0}/learn --fonts {0}/test", "no font with Latin letters"),
         ("{0}/learn --model fabrizio", "cannot be tuned"),
