@@ -6,8 +6,11 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import cache
 from itertools import islice
+from math import ceil
+from pathlib import Path
 from queue import Queue
 from threading import Thread
 from typing import Any, Generic, Self, TypeVar
@@ -19,11 +22,27 @@ JOIN_TIMEOUT = 1.0
 """Seconds to wait for a reader's thread to end. One that is stuck on its source is abandoned."""
 
 _MAX_THREADS = 8
+_QUOTA_FILES = ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]
+"""Where cgroup v2 and v1 give the CPU time allowed in each period, and then that period."""
 
 
 def core_count() -> int:
-    """Return the number of cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return the number of cores that this process may use, within its container's CPU quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, cpu_quota() or cores or 1)
+
+
+@cache
+def cpu_quota(cgroup: Path = Path("/sys/fs/cgroup")) -> int | None:
+    """Return the container's quota in cores, rounded up, or None if it has none.
+
+    ``joblib.cpu_count`` reads the same files, but importing joblib would slow every start.
+    """
+    for names in _QUOTA_FILES:
+        with suppress(OSError, ValueError):
+            quota, period = " ".join((cgroup / name).read_text() for name in names).split()
+            return None if quota in ("max", "-1") else ceil(int(quota) / int(period))
+    return None
 
 
 def thread_count() -> int:
@@ -121,10 +140,17 @@ class BoundedExecutor:
         while self._pending and (len(self._pending) > self._max_pending or self._pending[0].done()):
             self._pending.popleft().result()
 
+    def close(self) -> None:
+        """Wait for all the work, and raise its first error."""
+        self._pool.shutdown()
+        while self._pending:
+            self._pending.popleft().result()
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self._pool.shutdown(cancel_futures=kind is not None)
-        while self._pending and kind is None:
-            self._pending.popleft().result()
+        if kind is None:
+            self.close()
+        else:
+            self._pool.shutdown(cancel_futures=True)

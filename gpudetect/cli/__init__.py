@@ -13,7 +13,10 @@ from importlib import import_module
 
 import typer
 
-from gpudetect.cli.console import one_line_errors
+from gpudetect.cli.console import BAD_USAGE, one_line_errors, say
+from gpudetect.cli.signals import ending_on_signal
+from gpudetect.cli.streams import guard_standard_streams
+from gpudetect.io.errors import OutputError
 from gpudetect.io.limit import pillow_limit
 
 _COMMANDS = {
@@ -50,7 +53,12 @@ def application(commands: Iterable[str] = _COMMANDS) -> typer.Typer:
 def main() -> None:
     """Run the command that ``sys.argv`` names, and exit. Only that one is loaded."""
     named = [word for word in sys.argv[1:2] if word in _COMMANDS]
+    guard_standard_streams()
     try:
-        application(named or _COMMANDS)(prog_name="gpudetect")
+        with ending_on_signal():
+            application(named or _COMMANDS)(prog_name="gpudetect")
+    except OutputError as error:  # From printing the help, which no command's handler sees.
+        say(str(error))
+        sys.exit(BAD_USAGE)
     finally:
         gc.freeze()  # Spares the exit a search for garbage through all that was imported.

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import logging
-import signal
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from threading import Event
 from typing import TYPE_CHECKING, TypeVar
 
 import typer
@@ -30,7 +28,8 @@ SIGNAL_EXIT_BASE = 128
 
 def say(message: str) -> None:
     """Print a one-line message to standard error."""
-    print(f"gpudetect: {printable(message)}", file=sys.stderr)
+    # In one write, so that the messages of two threads do not share a line.
+    print(f"gpudetect: {printable(message)}\n", end="", file=sys.stderr)
 
 
 def progress(items: Iterable[T], total: int, label: str, *, shown: bool = True) -> Iterator[T]:
@@ -65,32 +64,6 @@ def new_bar(*extra: str) -> Progress:
     columns = *Progress.get_default_columns(), *(extra or [MofNCompleteColumn()])
     console = Console(stderr=True, soft_wrap=True)
     return Progress(*columns, console=console, transient=True, redirect_stdout=False)
-
-
-@contextmanager
-def stop_on_signal(stop: Event) -> Iterator[list[int]]:
-    """Make Ctrl-C or SIGTERM set ``stop``, and yield a list that receives the signal's number.
-
-    A second signal acts as usual.
-    """
-    received: list[int] = []
-    # A signal that is ignored, as Ctrl-C is in a shell's background job, stays so.
-    numbers = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) != signal.SIG_IGN]
-
-    def restore() -> None:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-    def handle(number: int, _frame: object) -> None:
-        restore()
-        received.append(number)
-        stop.set()
-
-    before = {number: signal.signal(number, handle) for number in numbers}
-    try:
-        yield received
-    finally:
-        restore()
 
 
 class _MessageHandler(logging.Handler):

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections import deque
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from math import inf
 from pathlib import Path
@@ -15,17 +14,22 @@ import typer
 from typer import Argument, Option
 
 from gpudetect.cli import options
-from gpudetect.cli.console import INPUT_FAILED, SIGNAL_EXIT_BASE, say, stop_on_signal
+from gpudetect.cli.console import INPUT_FAILED, say
+from gpudetect.cli.faults import Faults
 from gpudetect.cli.meter import ProgressMeter, progress_meter
 from gpudetect.cli.saving import Saver
+from gpudetect.cli.signals import stop_on_signal
 from gpudetect.detections import Level
+from gpudetect.io.errors import OutputError
 from gpudetect.io.names import frame_stem, output_stems, page_stem
 from gpudetect.io.roi import check_roi
 from gpudetect.video.pictures import Ended
-from gpudetect.video.sources import resolve
+from gpudetect.video.sources import Input, resolve
 from gpudetect.writers import Failure, Format, Outcome, Result, write
+from gpudetect.writers.results import successes
 
 if TYPE_CHECKING:
+    from gpudetect.cli.truth import CocoTruth
     from gpudetect.video.stream import Stream
 
 
@@ -50,6 +54,17 @@ def detect(
     output: Annotated[
         Path | None,
         Option("--output", "-o", help="Write to this file, or for icdar and yolo this folder."),
+    ] = None,
+    truth: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="With --format coco: write a list of results with the ids of this COCO data set.",
+        ),
+    ] = None,
+    category: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The category of --truth that is text, if it has several."),
     ] = None,
     draw: Annotated[
         Path | None, Option(metavar="DIR", help="Save each image or video here with its boxes.")
@@ -78,38 +93,66 @@ def detect(
     output = None if output in (Path("-"), Path("/dev/stdout")) else output
     if tracks and os.path.realpath(tracks) == os.path.realpath(output or "/dev/stdout"):
         raise ValueError("--tracks and --output must be different files")
+    if (truth and form != "coco") or (category and not truth):
+        raise ValueError("--truth goes with --format coco, and --category with --truth")
     folders = [folder for folder in (draw, crops) if folder]
     inputs = resolve(sources, skip=folders)
+    names = [origin.name for origin in inputs]
+    coco = _read_truth(truth, names, category) if truth else None
     files = [origin.location for origin in inputs if not origin.may_be_live]
-    outputs = options.protected_outputs(files, model)
+    outputs = options.protected_outputs(
+        [*files, truth] if truth else files, model, live=any(map(_cannot_be_repeated, inputs))
+    )
     detector = options.open_detector(model, backend, threshold, gamma, heights)
-    stream = Stream(detector, inputs, level, roi, stride, reconnect, bool(folders or tracks))
-    video = any(origin.kind != "image" for origin in inputs)
-    failures: list[Failure] = []
+    images = bool(folders or tracks)
+    stream = Stream(detector, inputs, level, roi, stride, reconnect, images, threaded=True)
+    faults = Faults(stream.stop)
     with (
-        stop_on_signal(stream.stop) as signals,
-        Saver(outputs, draw, crops, tracks) as saver,
+        stop_on_signal(stream.stop),
+        Saver(outputs, faults, draw, crops, tracks) as saver,
         progress_meter(
             "Detecting", inputs, shown=output is not None or not sys.stdout.isatty()
         ) as progress,
-        closing(_outcomes(stream, saver, progress, failures)) as outcomes,
+        closing(_outcomes(stream, saver, progress, faults)) as outcomes,
     ):
-        try:
-            write(outcomes, form, output, outputs, video=video)
-        except BrokenPipeError:
-            # Ctrl-C also ends the reader in a pipeline. The files are still finished.
-            stream.stop.set()
-            deque(outcomes, maxlen=0)
-            saver.close()
-            raise
-    if signals:
-        raise typer.Exit(SIGNAL_EXIT_BASE + signals[0])
-    if failures:
+        write(
+            _in_truth(outcomes, coco, faults) if coco else outcomes,
+            form,
+            output,
+            outputs,
+            video=any(origin.kind != "image" for origin in inputs),
+            sources=names,
+            truth=coco.ids if coco else None,
+            guard=faults.reported_for,
+        )
+    if faults.disk:
+        raise OutputError("stopped by that disk: the results so far are kept")
+    if faults.any:
         raise typer.Exit(INPUT_FAILED)
 
 
+def _cannot_be_repeated(origin: Input) -> bool:
+    """Whether it is a camera, a URL, or a video from a named pipe."""
+    return origin.may_be_live or (origin.kind == "video" and origin.location.is_fifo())
+
+
+def _read_truth(path: Path, sources: list[str], category: str | None) -> CocoTruth:
+    from gpudetect.cli.truth import CocoTruth
+
+    return CocoTruth(path, sources, category)
+
+
+def _in_truth(outcomes: Iterable[Outcome], truth: CocoTruth, faults: Faults) -> Iterator[Result]:
+    """Yield the results that belong to an image of the truth, and report the others."""
+    for result in successes(outcomes):
+        if cause := truth.mismatch(result.source, result.found):
+            faults.report(result.source, cause)
+        else:
+            yield result
+
+
 def _outcomes(
-    stream: Stream, saver: Saver, progress: ProgressMeter, failures: list[Failure]
+    stream: Stream, saver: Saver, progress: ProgressMeter, faults: Faults
 ) -> Generator[Outcome, None, None]:
     """Yield the stream's results and failures, while saving pictures and showing progress."""
     stems = output_stems([origin.file for origin in stream.inputs])
@@ -118,17 +161,21 @@ def _outcomes(
         for event in events:
             if isinstance(event, Ended):
                 origin = event.origin
-                saver.end(origin, stem_of[origin])
+                saver.end(origin)
                 if summary := progress.end(origin):
                     say(f"{origin.name}: {summary}")
                 if event.error:
-                    say(str(event.error))
-                    failures.append(Failure(origin.name, event.cause))
-                    yield failures[-1]
+                    faults.report(origin.name, event.cause)
+                    yield Failure(origin.name, event.cause)
+                elif event.damage:  # The stream has logged it.
+                    faults.any = True
+                    yield Failure(origin.name, str(event.damage))
                 continue
             found, origin = event.found, event.picture.origin
             stem = frame_stem(page_stem(stem_of[origin], found.page), found.frame)
-            yield Result(origin.name, stem, found, found.page)
-            saver.add(event, stem_of[origin], stem)
+            try:
+                yield Result(origin.name, stem, found, found.page)
+            finally:  # Even if the result could not be written.
+                saver.add(event, stem_of[origin], stem)
             if found.frame is not None:
                 progress.frame(origin, event.picture.share, found.dropped)

@@ -68,6 +68,6 @@ def open_detector(
     return detector
 
 
-def protected_outputs(inputs: Iterable[Path], model: str | None) -> Outputs:
+def protected_outputs(inputs: Iterable[Path], model: str | None, *, live: bool = False) -> Outputs:
     """Return an `Outputs` that refuses to overwrite the inputs or the model file."""
-    return Outputs([*inputs, Path(model)] if model else inputs)
+    return Outputs([*inputs, Path(model)] if model else inputs, live=live)

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from gpudetect.threads import BoundedExecutor, thread_count
 
 if TYPE_CHECKING:
+    from gpudetect.cli.faults import Faults
     from gpudetect.detections import Detections
     from gpudetect.io.outputs import Outputs
     from gpudetect.video.encoding import VideoWriter
@@ -21,59 +23,97 @@ if TYPE_CHECKING:
 _DRAWN_QUALITY = 80
 
 
+@dataclass
+class _Video:
+    """What is unfinished of one video's files."""
+
+    stem: Path
+    tracks: Tracks | None = None
+    writer: VideoWriter | None = None
+    closer: ExitStack = field(default_factory=ExitStack)
+    drawable: bool = True
+    """False once its annotated copy has failed."""
+
+
 class Saver(ExitStack):
-    """Writes those files on background threads, and finishes them when its ``with`` block ends."""
+    """Writes those files on background threads, and finishes them however its ``with`` block ends.
+
+    A file that cannot be written is reported to ``faults``, and costs no other file.
+    """
 
     def __init__(
-        self, outputs: Outputs, draw: Path | None, crops: Path | None, tracks: Path | None
+        self,
+        outputs: Outputs,
+        faults: Faults,
+        draw: Path | None,
+        crops: Path | None,
+        tracks: Path | None,
     ) -> None:
         super().__init__()
-        self._outputs, self._draw, self._crops = outputs, draw, crops
+        self._outputs, self._faults, self._draw, self._crops = outputs, faults, draw, crops
         for folder in filter(None, (draw, crops)):
             outputs.make_folder(folder)
-        self._records = self.enter_context(outputs.open(tracks)) if tracks else None
-        self._executor = self.enter_context(BoundedExecutor(thread_count()))
-        self._tracks: dict[Input, Tracks] = {}
-        self._videos: dict[Input, tuple[VideoWriter, ExitStack]] = {}
-        self.push(self._close_videos)
+        self._records = self.enter_context(outputs.open_records(tracks)) if tracks else None
+        self._executor = BoundedExecutor(thread_count())
+        self._videos: dict[Input, _Video] = {}
+        self.callback(self._executor.close)
+        self.callback(self._end_videos)
 
     def add(self, seen: Seen, stem: Path, picture_stem: Path) -> None:
         """Save one picture's files. ``stem`` names its input, and ``picture_stem`` the picture."""
         found, origin = seen.found, seen.picture.origin
-        video = found.frame is not None
-        if self._draw and video:
-            self._draw_frame(seen, self._draw / f"{stem}_boxes.mp4")
-        elif self._draw:
-            self._executor.submit(self._draw_image, found, self._draw / f"{picture_stem}_boxes.png")
+        video = None if found.frame is None else self._videos.setdefault(origin, _Video(stem))
+        if self._draw and not video:
+            self._submit(origin, self._draw_image, found, self._draw / f"{picture_stem}_boxes.png")
+        elif self._draw and video and video.drawable:
+            video.drawable = False
+            # An error leaves through the closer, which abandons the video. Success keeps it open.
+            with self._faults.reported_for(origin.name), video.closer as closer:
+                self._draw_frame(seen, video, self._draw / f"{stem}_boxes.mp4")
+                video.closer, video.drawable = closer.pop_all(), True
         if self._records and video:
             from gpudetect.video.tracks import Tracks
 
-            tracks = self._tracks.setdefault(origin, Tracks())
-            tracks.add(found)
-            self._save_tracks(tracks.pop(seen.finished), origin, stem)
+            video.tracks = video.tracks or Tracks()
+            video.tracks.add(found)
+            self._save_tracks(video.tracks.pop(seen.finished), origin, stem)
         elif self._crops:
-            self._executor.submit(self._save_crops, found, self._crops / picture_stem)
+            self._submit(origin, self._save_crops, found, self._crops / picture_stem)
 
-    def end(self, origin: Input, stem: Path) -> None:
+    def end(self, origin: Input) -> None:
         """Finish an input's files."""
-        if origin in self._tracks:
-            self._save_tracks(self._tracks.pop(origin).pop(), origin, stem)
-        if origin in self._videos:
-            self._videos.pop(origin)[1].close()
+        if video := self._videos.pop(origin, None):
+            with self._faults.reported_for(origin.name):
+                video.closer.close()
+            if video.tracks:
+                self._save_tracks(video.tracks.pop(), origin, video.stem)
 
-    def _draw_frame(self, seen: Seen, path: Path) -> None:
-        from gpudetect.video.encoding import from_rgb, open_video
+    def _end_videos(self) -> None:
+        with ExitStack() as endings:  # Each is ended even if another raises.
+            for origin in reversed(self._videos):
+                endings.callback(self.end, origin)
+
+    def _submit(
+        self, origin: Input, save: Callable[[Detections, Path], None], found: Detections, path: Path
+    ) -> None:
+        def work() -> None:
+            with self._faults.reported_for(origin.name):
+                save(found, path)
+
+        if not self._faults.disk:
+            self._executor.submit(work)
+
+    def _draw_frame(self, seen: Seen, video: _Video, path: Path) -> None:
+        from gpudetect.video.encoding import from_rgb, open_video, upright_rgb
         from gpudetect.video.pixels import DecodedFrame
 
-        picture, found = seen.picture, seen.found
-        assert isinstance(picture.pixels, DecodedFrame)
-        assert picture.time is not None
-        if picture.origin not in self._videos:
-            closer = ExitStack()
-            writer = closer.enter_context(open_video(path, self._outputs, _DRAWN_QUALITY))
-            self._videos[picture.origin] = writer, closer
-        frame = from_rgb(found.draw(picture.pixels.rgb()), picture.pixels)
-        self._videos[picture.origin][0].write(frame, picture.time, picture.pixels)
+        pixels, time = seen.picture.pixels, seen.picture.time
+        assert isinstance(pixels, DecodedFrame)
+        assert time is not None
+        if video.writer is None:
+            opened = open_video(path, self._outputs, _DRAWN_QUALITY)
+            video.writer = video.closer.enter_context(opened)
+        video.writer.write(from_rgb(seen.found.draw(upright_rgb(pixels)), pixels), time, pixels)
 
     def _draw_image(self, found: Detections, path: Path) -> None:
         assert found.image is not None
@@ -89,12 +129,9 @@ class Saver(ExitStack):
         for track in tracks:
             record = {"source": origin.name} | track.record()
             if self._crops:
-                path = self._crops / f"{stem}_track{track.id:04}.png"
-                self._outputs.save_picture(path, track.crop)
-                record["crop"] = str(path)
-            self._records.write(f"{json.dumps(record)}\n".encode())
-            self._records.flush()
-
-    def _close_videos(self, *failure: Any) -> None:
-        while self._videos:
-            self._videos.popitem()[1][1].__exit__(*failure)
+                with self._faults.reported_for(origin.name):
+                    path = self._crops / f"{stem}_track{track.id:04}.png"
+                    self._outputs.save_picture(path, track.crop)
+                    record["crop"] = str(path)
+            with self._faults.reported_for(origin.name):
+                self._records.append(f"{json.dumps(record)}\n".encode())

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gpudetect.io.names import printable
+from gpudetect.writers.documents import Document
 from gpudetect.writers.results import Outcome, rounded_to_int, successes
 
 if TYPE_CHECKING:
@@ -30,9 +31,12 @@ _CLASSES = {"line": "ocr_line", "word": "ocrx_word", "char": "ocrx_cinfo"}
 _PARENTS = {"word": "ocr_line", "char": "ocrx_word"}
 
 
-def hocr(outcomes: Iterable[Outcome]) -> Iterator[str]:
-    """Yield the parts of one document, with a page per image. Words and characters are nested."""
-    yield _HEAD
+def hocr(outcomes: Iterable[Outcome]) -> Document:
+    """Return one document, with a page per image. Words and characters are nested."""
+    return Document(_HEAD, _pages(outcomes), lambda: "</body>\n</html>\n")
+
+
+def _pages(outcomes: Iterable[Outcome]) -> Iterator[str]:
     for number, result in enumerate(successes(outcomes)):
         found = result.found
         name = printable(result.source).replace("\\", "\\\\").replace('"', '\\"')
@@ -41,7 +45,6 @@ def hocr(outcomes: Iterable[Outcome]) -> Iterator[str]:
         title += "" if found.frame is None else f"; x_frame {found.frame}"
         page = f'<div class="ocr_page" id="page_{number + 1}" title="{escape(title)}">\n'
         yield page + "".join(_spans(found)) + "</div>\n"
-    yield "</body>\n</html>\n"
 
 
 def _spans(found: Detections) -> Iterator[str]:

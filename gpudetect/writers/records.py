@@ -1,12 +1,12 @@
-"""The formats made of JSON: JSON lines, COCO and PaddleOCR's Label.txt."""
+"""The formats with JSON on each line: JSON lines and PaddleOCR's Label.txt."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
-from typing import Any
-
-import numpy as np
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from gpudetect.io.names import printable
 from gpudetect.writers.results import Failure, Outcome, rounded, rounded_to_int, successes
@@ -31,47 +31,13 @@ def jsonl(outcomes: Iterable[Outcome]) -> Iterator[str]:
         yield json.dumps(record) + "\n"
 
 
-def coco(outcomes: Iterable[Outcome]) -> Iterator[str]:
-    """Yield a COCO data set with the category ``text``. Each quad is stored as a segmentation."""
-    images: list[dict[str, Any]] = []
-    annotations: list[dict[str, Any]] = []
-    for number, result in enumerate(successes(outcomes), 1):
-        found = result.found
-        size = {"width": found.width, "height": found.height}
-        images.append({"id": number, "file_name": result.source, **result.position_fields, **size})
-        quads = found.quads
-        (ax, ay), (bx, by) = (quads[:, 2] - quads[:, 0]).T, (quads[:, 3] - quads[:, 1]).T
-        columns = (
-            rounded(np.hstack([quads.min(axis=1), np.ptp(quads, axis=1)]), 2),
-            rounded(quads.reshape(-1, 1, 8), 2),
-            rounded(np.abs(ax * by - ay * bx) / 2, 2),
-            rounded(found.scores, 4),
-        )
-        for box, outline, area, score, track in zip(*columns, result.track_fields, strict=True):
-            annotations.append(
-                {
-                    "id": len(annotations) + 1,
-                    "image_id": number,
-                    "category_id": 1,
-                    "bbox": box,
-                    "segmentation": outline,
-                    "area": area,
-                    "iscrowd": 0,
-                    "score": score,
-                    **track,
-                }
-            )
-    dataset = {
-        "info": {"description": "Text found by gpudetect"},
-        "images": images,
-        "annotations": annotations,
-        "categories": [{"id": 1, "name": "text"}],
-    }
-    yield json.dumps(dataset) + "\n"
+def paddle(outcomes: Iterable[Outcome], sources: Sequence[str] = ()) -> Iterator[str]:
+    """Yield a line for each image: its name, a tab and its boxes, with empty transcriptions.
 
-
-def paddle(outcomes: Iterable[Outcome]) -> Iterator[str]:
-    """Yield a line for each image: its name, a tab and its boxes, with empty transcriptions."""
+    The name is ``folder/file``, by which PPOCRLabel looks an image up. Any of ``sources`` that
+    would share one get their whole paths instead, so that no image is given another's boxes.
+    """
+    uses = Counter(map(_folder_and_file, set(map(_absolute, sources))))
     for result in successes(outcomes):
         quads, scores = rounded_to_int(result.found.quads), rounded(result.found.scores, 4)
         boxes = [
@@ -80,4 +46,17 @@ def paddle(outcomes: Iterable[Outcome]) -> Iterator[str]:
             | track
             for quad, score, track in zip(quads, scores, result.track_fields, strict=True)
         ]
-        yield f"{printable(result.source)}\t{json.dumps(boxes)}\n"
+        name = result.source
+        if "://" not in name:
+            path = _absolute(name)
+            name = short if uses[short := _folder_and_file(path)] < 2 else path.as_posix()
+        yield f"{printable(name)}\t{json.dumps(boxes)}\n"
+
+
+def _absolute(source: str) -> Path:
+    """Return the path without ``..``, and with the names of links as they are."""
+    return Path(os.path.abspath(source))  # noqa: PTH100
+
+
+def _folder_and_file(path: Path) -> str:
+    return f"{path.parent.name}/{path.name}"

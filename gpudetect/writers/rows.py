@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpudetect.io.names import printable
+from gpudetect.writers.documents import Document
 from gpudetect.writers.results import Outcome, rounded, rounded_to_int, successes
 
 if TYPE_CHECKING:
@@ -20,13 +21,16 @@ _VIDEO_COLUMNS = "frame", "time", "track"
 _FORMULA_STARTS = ("=", "+", "-", "@", " ")
 
 
-def csv_table(outcomes: Iterable[Outcome], *, video: bool = False) -> Iterator[str]:
-    """Yield CSV with a header.
+def csv_table(outcomes: Iterable[Outcome], *, video: bool = False) -> Document:
+    """Return CSV with a header.
 
     A name that looks like a spreadsheet formula gets ``./`` in front.
     """
     extra = _VIDEO_COLUMNS if video else ()
-    yield ",".join([_HEADER, *extra]) + "\r\n"
+    return Document(",".join([_HEADER, *extra]) + "\r\n", _csv_rows(outcomes, extra))
+
+
+def _csv_rows(outcomes: Iterable[Outcome], extra: tuple[str, ...]) -> Iterator[str]:
     for result in successes(outcomes):
         found, name = result.found, printable(result.source)
         name = f"./{name}" if name.startswith(_FORMULA_STARTS) else name

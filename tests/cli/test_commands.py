@@ -11,9 +11,9 @@ import pytest
 from PIL import Image
 
 from gpudetect.demo import sample
-from gpudetect.viz.drawing import GREEN
 from gpudetect.evaluation.areas import covered_fractions
 from gpudetect.model import DEFAULT_MODEL
+from gpudetect.viz.drawing import GREEN
 from tests.io.pictures import box
 
 
@@ -115,7 +115,7 @@ finally:
     line = [sys.executable, "-c", code, "detect", "sign.png"]
     done = subprocess.run(line, capture_output=True, text=True, check=True)
     assert json.loads(done.stdout)["detections"]
-    heavy = {"av", "dask", "cv2", "numba", "scipy", "sklearn", "gpudetect.cli.train"}
+    heavy = {"av", "dask", "cv2", "joblib", "scipy.ndimage", "sklearn", "gpudetect.cli.train"}
     assert not heavy & set(done.stderr.split())
 
 

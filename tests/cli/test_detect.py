@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from gpudetect.threads import ordered_map
+from gpudetect.threads import core_count, cpu_quota, ordered_map
 
 
 def records(result):
@@ -93,6 +93,11 @@ def test_folders_are_mirrored_and_equal_stems_kept_apart(run):
         ("--output sign.png", "is an input"),
         ("--output .", "Is a directory"),
         ("--draw blank.png", "a folder is needed"),
+        ("--output blank.png/out.jsonl", "blank.png is a file"),
+        ("--tracks tracks.jsonl --output " + "x" * 256, "name too long"),
+        ("--truth blank.png", "--format coco"),
+        ("--format coco --truth blank.png", "not a COCO data set"),
+        ("--format coco --truth missing.json", "missing.json: No such file"),
         ("--model nothing", "nothing: neither"),
         ("--model blank.png", "not a gpudetect model"),
         ("--threshold 2", "threshold"),
@@ -134,6 +139,26 @@ def test_work_overlaps_and_results_keep_their_order():
         return item, second_done.wait(30)
 
     assert list(ordered_map(work, range(40))) == [(item, True) for item in range(40)]
+
+
+@pytest.mark.parametrize(
+    ("contents", "cores"),
+    [
+        ({}, None),
+        ({"cpu.max": "max 100000"}, None),
+        ({"cpu.max": "250000 100000"}, 3),
+        ({"cpu.max": "5000 100000"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, None),
+        ({"cpu/cpu.cfs_quota_us": "200000", "cpu/cpu.cfs_period_us": "50000"}, 4),
+    ],
+)
+def test_a_container_s_cpu_quota_limits_the_cores(tmp_path, monkeypatch, contents, cores):
+    (tmp_path / "cpu").mkdir()
+    for name, text in contents.items():
+        (tmp_path / name).write_text(f"{text}\n")
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr("gpudetect.threads.cpu_quota", lambda: cpu_quota(tmp_path))
+    assert core_count() == (cores or 64)
 
 
 def test_every_sample_format_is_done(run, shared_data):

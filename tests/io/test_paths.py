@@ -1,7 +1,10 @@
 """Listing inputs, naming outputs, and writing them safely."""
 
 import os
+import resource
 import stat
+import threading
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -11,13 +14,24 @@ from hypothesis import strategies as st
 from gpudetect.io.errors import OutputError
 from gpudetect.io.listing import InputFile, list_images
 from gpudetect.io.names import output_stems, page_stem
-from gpudetect.io.outputs import Outputs
+from gpudetect.io.outputs import OutputFileError, Outputs
 
 
 def touch(folder, *names):
     for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).touch()
+
+
+@contextmanager
+def file_size_limit(size):
+    """As on a full disk, a write that passes this size is made in part, and the next one fails."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 def stems(*paths):
@@ -103,3 +117,43 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     assert os.read(reader, 9) == b"boxes"
     os.close(reader)
     assert pipe.is_fifo()
+
+
+def test_an_error_names_the_file_that_met_it_and_no_other(tmp_path):
+    def write_both():
+        with Outputs().open(tmp_path / "big") as big, Outputs().open(tmp_path / "small"):
+            big.write(bytes(100_000))
+
+    with pytest.raises(OutputFileError, match="big: File too large"), file_size_limit(1000):
+        write_both()
+    with pytest.raises(FileNotFoundError), Outputs().open(tmp_path / "out"):
+        (tmp_path / "input").read_bytes()
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("live", [False, True])
+@pytest.mark.parametrize("old", [[], ["old"]])
+def test_a_run_that_fails_before_its_first_record_changes_nothing(tmp_path, live, old):
+    for text in old:
+        (tmp_path / "out").write_text(text)
+    with pytest.raises(KeyboardInterrupt), Outputs(live=live).open_records(tmp_path / "out"):
+        raise KeyboardInterrupt
+    assert [path.read_text() for path in tmp_path.iterdir()] == old
+
+
+def test_a_live_run_s_files_reach_the_disk_without_a_further_write(tmp_path, monkeypatch):
+    synced, event = {}, threading.Event()
+
+    def fsync(descriptor):
+        status = os.fstat(descriptor)
+        synced[status.st_ino] = status.st_size
+        if status.st_size == len("record"):
+            event.set()
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    with Outputs(live=True).open(tmp_path / "crop") as file:
+        file.write(b"png")
+    with Outputs(live=True).open_records(tmp_path / "records") as records:
+        records.append(b"record")
+        assert event.wait(60)
+        assert synced == {path.stat().st_ino: path.stat().st_size for path in tmp_path.iterdir()}

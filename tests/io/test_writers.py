@@ -13,9 +13,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from gpudetect.evaluation.datasets import Sample, load_results
+from gpudetect.io.errors import OutputError
 from gpudetect.io.outputs import Outputs
 from gpudetect.writers import Failure, Result, write
 from tests.io.pictures import box, detections
+from tests.io.test_paths import file_size_limit
 
 TILTED = [[100, 40], [140, 70], [134, 78], [94, 48]]
 FOUND = detections([box(10, 20, 50.5, 30), TILTED], [0.9, 0.25])
@@ -76,11 +78,83 @@ def test_yolo_by_supervision(tmp_path, form):
     np.testing.assert_allclose(read.xyxy, FOUND.xyxy, atol=0.51)
 
 
-def test_paddle():
+def test_paddle(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     rows = [line.split("\t") for line in written("paddle").splitlines()]
-    assert [name for name, _ in rows] == ["a.png", "c.tif"]
+    assert [name for name, _ in rows] == [f"{tmp_path.name}/a.png", f"{tmp_path.name}/c.tif"]
     tilted = {"transcription": "", "points": TILTED, "difficult": False, "score": 0.25}
     assert (json.loads(rows[0][1])[1], json.loads(rows[1][1])) == (tilted, [])
+
+
+def paddle_names(sources, folder):
+    results = [Result(source, Path("a"), FOUND) for source in sources]
+    write(results, "paddle", folder / "Label.txt", Outputs(), sources=sources)
+    return [row.split("\t")[0] for row in (folder / "Label.txt").read_text().splitlines()]
+
+
+def test_paddle_names_an_image_as_ppocrlabel_does_however_its_path_was_given(tmp_path, monkeypatch):
+    (tmp_path / "photos").mkdir()
+    monkeypatch.chdir(tmp_path / "photos")
+    spellings = ["a.png", "./a.png", "../photos/a.png", f"{tmp_path}/photos/a.png", "x/../a.png"]
+    names = paddle_names([*spellings, "2024/day1/a.png", "http://127.0.0.1/b/a.png"], tmp_path)
+    assert names == ["photos/a.png"] * 5 + ["day1/a.png", "http://127.0.0.1/b/a.png"]
+
+
+def test_paddle_gives_no_image_the_row_of_another(tmp_path):
+    sources = ["/day1/cam/a.png", "/day2/cam/a.png", "/day2/cam/b.png"]
+    assert paddle_names(sources, tmp_path) == [*sources[:2], "cam/b.png"]
+
+
+def count_in(form, text):
+    """The number of pictures in a file of FOUND results. It fails unless the file is whole."""
+    assert text.endswith("\n")
+    if form == "coco":
+        data = json.loads(text)
+        assert [box["id"] for box in data["annotations"]] == [
+            *range(1, 2 * len(data["images"]) + 1)
+        ]
+        return len(data["images"])
+    if form == "hocr":
+        return len(ET.fromstring(text).find("{*}body"))
+    if form == "csv":
+        return len([float(row["y4"]) for row in csv.DictReader(text.splitlines())]) / 2
+    return len([json.loads(row.rpartition("\t")[2]) for row in text.splitlines()])
+
+
+ONE_FILE = "jsonl", "coco", "csv", "hocr", "paddle"
+
+
+@pytest.mark.parametrize("form", ONE_FILE)
+def test_a_live_file_is_whole_under_its_own_name_after_each_result(tmp_path, form):
+    path = tmp_path / "out"
+    path.write_text("an earlier, longer run" * 1000)
+
+    def results():
+        assert path.read_text().startswith("an earlier")
+        for number in range(1, 4):
+            yield OUTCOMES[0]
+            assert count_in(form, path.read_text()) == number
+
+    write(results(), form, path, Outputs(live=True))
+    assert path.read_bytes().decode() == written(form, OUTCOMES[:1] * 3)
+
+
+def test_a_long_live_coco_file_is_at_most_a_hundredth_behind(tmp_path):
+    def results():
+        yield from OUTCOMES[:1] * 1000
+        assert count_in("coco", (tmp_path / "out").read_text()) >= 990
+
+    write(results(), "coco", tmp_path / "out", Outputs(live=True))
+    assert count_in("coco", (tmp_path / "out").read_text()) == 1000
+
+
+@pytest.mark.parametrize("live", [False, True])
+@pytest.mark.parametrize("form", ONE_FILE)
+def test_a_file_that_runs_out_of_room_keeps_every_result_that_fits(tmp_path, form, live):
+    fits = written(form, OUTCOMES[:1] * 7).encode()
+    with pytest.raises(OutputError, match="out: File too large"), file_size_limit(len(fits) + 20):
+        write(OUTCOMES[:1] * 20, form, tmp_path / "out", Outputs(live=live))
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [fits]
 
 
 def test_csv():

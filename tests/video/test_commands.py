@@ -19,6 +19,7 @@ from tests.cli.conftest import run, shop_sign  # noqa: F401
 from tests.cli.test_detect import files, records
 from tests.pictures import lettered
 from tests.video.clips import read_clip, write_clip
+from tests.video.test_encoding import decode, encode, striped
 
 PAGE = (Path(__file__).parents[2] / "docs" / "video.md").read_text()
 
@@ -72,7 +73,7 @@ def test_other_formats_tell_frames_apart(cli):
 def test_a_damaged_clip_gives_its_frames_an_error_and_whole_files(cli):
     Path("cut.mp4").write_bytes(write_clip(Path("whole.mp4"), 20, g="1").read_bytes()[:-3000])
     *frames, failure, still = records(cli("detect cut.mp4 blank.png --draw drawn", status=1))
-    assert failure["error"].startswith(f"damaged after {len(frames)} frames")
+    assert f"cut short after {len(frames)} frames" in failure["error"]
     assert 5 < len(frames) == len(read_clip("drawn/cut_boxes.mp4")[0]) < 20
     assert still["source"] == "blank.png"
 
@@ -86,6 +87,16 @@ def test_files_are_finished_when_the_reader_of_the_boxes_goes_away(cli):
     assert done.returncode == 1
     frames = read_clip("drawn/drive_boxes.mp4")[0]
     assert json.loads(Path("tracks.jsonl").read_text())["frames"] == len(frames)
+
+
+def test_interlaced_video_is_still_so_when_drawn_or_redacted(cli):
+    encode([striped("bff") for _ in range(3)], Path("tv.mkv"))
+    cli("detect tv.mkv --draw out")
+    cli("redact tv.mkv -o out/tv.mp4")
+    for name in "out/tv_boxes.mp4", "out/tv.mp4":
+        frames, field_order = decode(name)
+        assert [frame.interlaced_frame for frame in frames] == [True] * 3
+        assert field_order in (3, 5)  # Bottom field first.
 
 
 def test_a_region_outside_a_video_is_one_error(cli):
