@@ -52,15 +52,15 @@ class Batcher(Generic[R]):
         self._waiting: deque[_Request] = deque()
         self._slots = Semaphore(self._concurrency)
         self._taking, self._clearing = Lock(), Lock()
+        self._closed = False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         """Finish the batches that have begun, and cancel the images that are still waiting."""
-        self._threads.shutdown(cancel_futures=True)
-        for request in self._waiting:
-            request.future.cancel()
+        self._closed = True
+        self._threads.shutdown()
 
     def run(self, image: Any) -> R:
         """One image's result, worked out on the calling thread."""
@@ -128,7 +128,11 @@ class Batcher(Generic[R]):
         self._run(batch)
 
     def _run(self, batch: list[_Request]) -> None:
-        loaded = (request for request in batch if request.frame is not _NOTHING)
+        loaded = [request for request in batch if request.frame is not _NOTHING]
+        if self._closed:
+            for request in loaded:
+                request.future.cancel()
+        # This also wakes whoever waits for a cancelled future, which `cancel` alone does not.
         if batch := [each for each in loaded if each.future.set_running_or_notify_cancel()]:
             self._settle(batch)
 
@@ -160,10 +164,11 @@ class Batcher(Generic[R]):
         try:
             with slot:
                 results = self.backend.run(lambda ops: self._work(ops, frames))
+            outcomes = list(zip(batch, results, strict=True))
         except Exception as error:
             return error
         self.backend.limit.succeeded()
-        for request, result in zip(batch, results, strict=True):
+        for request, result in outcomes:
             request.future.set_result(result)
         return None
 
