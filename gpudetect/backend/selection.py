@@ -15,6 +15,7 @@ from threading import Lock
 from typing import TypeVar
 
 from gpudetect.backend.limits import BatchLimit
+from gpudetect.backend.messages import first_line
 from gpudetect.backend.planes import Frame
 from gpudetect.backend.protocol import Backend, BackendError, Primitives
 
@@ -81,26 +82,32 @@ class AutoBackend:
         return self._gpu.accept(frame)
 
     def run(self, job: Callable[[Primitives], R]) -> R:
-        """See `Backend.run`."""
-        result = self._active.run(job)
-        self._has_worked = True
+        """See `Backend.run`. A job that the CPU refuses too is bad input, and changes nothing."""
+        if self._active is not self._gpu:
+            return self._active.run(job)
+        try:
+            result = self._gpu.run(job)
+        except MemoryError:
+            raise  # A smaller batch may fit. If none does, `report_failure` is told.
+        except Exception as error:
+            if self._has_worked and hasattr(error, "status"):  # As CUDA's own errors have.
+                raise
+            result = _open("numpy")[0].run(job)
+            self._give_way(error)
+        else:
+            self._has_worked = True
         return result
 
     def report_failure(self, error: Exception) -> None:
         """See `Backend.report_failure`."""
-        # The errors of CUDA's runtime and driver have a status.
-        if self._has_worked and (isinstance(error, MemoryError) or hasattr(error, "status")):
-            return
+        if isinstance(error, MemoryError) and not self._has_worked:
+            self._give_way(error)
+
+    def _give_way(self, error: Exception) -> None:
         with self._lock:
             if self._active is self._gpu:
                 self._active = _open("numpy")[0]
                 log.warning("Using the CPU: the GPU failed at first use (%s)", first_line(error))
-
-
-def first_line(error: BaseException) -> str:
-    """An error's first line that has words in it. CuPy's messages can run to a page."""
-    lines = (line.strip() for line in str(error).splitlines())
-    return next((line for line in lines if any(map(str.isalpha, line))), type(error).__name__)
 
 
 @cache

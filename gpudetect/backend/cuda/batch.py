@@ -34,9 +34,10 @@ class Batch:
     """The primitives that move data and wait. The device and ``stream`` must be current."""
 
     def __init__(self, device: Device, stream: Any) -> None:
-        self.device, self.stream, self.xp, self.launch = device, stream, device.cupy, device.launch
+        self.device, self.stream, self.xp = device, stream, device.cupy
         self._held: list[object] = []
         """What queued work needs, and nothing else keeps alive until the next wait."""
+        self._has_launched = False
         self._layouts: dict[Planes, Layout] = {}
 
     def constant(self, array: np.ndarray) -> Array:
@@ -58,10 +59,11 @@ class Batch:
         return host
 
     def wait(self) -> None:
-        """See `Primitives.wait`."""
-        if self._held:
+        """See `Primitives.wait`. It is skipped if no copy or kernel of ours has been queued."""
+        if self._held or self._has_launched:
             self.stream.synchronize()
             self._held.clear()
+            self._has_launched = False
 
     def in_blocks(self, function: Callable[[slice], R], sizes: np.ndarray) -> list[R]:
         """See `Primitives.in_blocks`. One block holds all but the densest batches."""
@@ -112,6 +114,11 @@ class Batch:
             table = self.upload(np.column_stack([words, tiles[:-1]]))
             self._layouts[planes] = Layout(table, int(tiles[-1]))
         return self._layouts[planes]
+
+    def launch(self, kernel: str, blocks: int, *arguments: Array | int | None) -> None:
+        """See `Device.launch`."""
+        self._has_launched |= blocks > 0
+        self.device.launch(kernel, blocks, *arguments)
 
     def launch_tiles(self, kernel: str, planes: Planes, *arguments: Array | int | None) -> None:
         """Launch a block for each tile of each plane."""

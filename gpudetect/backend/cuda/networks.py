@@ -7,6 +7,7 @@ import numpy as np
 from gpudetect.backend.arrays import MAX_INPUTS, PANEL, Array, Features, Network
 from gpudetect.backend.cuda.batch import Batch
 from gpudetect.backend.cuda.device import blocks_for
+from gpudetect.backend.messages import first_line
 from gpudetect.backend.protocol import BackendError
 
 NETWORK_ROWS = 32
@@ -39,11 +40,11 @@ def product(batch: Batch, x: Array, layer: Network) -> Array:
     try:
         out = x @ matrix[:-1]
     except (ImportError, OSError, RuntimeError) as error:  # CuPy loads cuBLAS only now.
+        if hasattr(error, "status") and "CUBLAS" not in str(error):
+            raise  # The runtime's or the driver's, whose statuses mean other things.
         if getattr(error, "status", None) in _CUBLAS_LACKS_MEMORY:
             raise MemoryError(str(error)) from error
-        if hasattr(error, "status") and "CUBLAS" not in str(error):
-            raise
-        raise BackendError(f"cuBLAS does not work: {error}") from error
+        raise BackendError(f"cuBLAS does not work: {first_line(error)}") from error
     out += matrix[-1]
     return out
 
