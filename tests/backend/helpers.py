@@ -1,12 +1,16 @@
 """Ways to run one primitive on any backend, and the pictures to run it on."""
 
+from functools import cache
+
 import numpy as np
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
-from gpudetect.backend.protocol import BRIGHT, DARK, STRONG
+from gpudetect.backend.cpu import CPU
+from gpudetect.backend.hog import NOISE, VOTE_UNIT
 from gpudetect.backend.planes import CHANNELS, Frame, Planes
-from gpudetect.table import Table
+from gpudetect.backend.protocol import BRIGHT, DARK, PATCH, STRONG
+from gpudetect.demo import sample
 
 quick = settings(
     max_examples=25,
@@ -23,34 +27,32 @@ batches = st.lists(st.tuples(heights, widths), min_size=1, max_size=3)
 
 
 def fetch(backend, job):
-    """Run a job whose results are tables or whole arrays, and return them as dicts or arrays."""
+    """The array that a job makes, or each of a tuple of them, on the host."""
 
-    def as_tables(ops):
-        return {
-            name: value if isinstance(value, Table) else Table({"": value}, count_of(ops, value))
-            for name, value in job(ops).items()
-        }
+    def downloaded(ops):
+        def on_host(array):
+            return array if isinstance(array, np.ndarray) else ops.download(array)
 
-    tables = backend.run(as_tables)
-    return {name: table.columns.get("", table.columns) for name, table in tables.items()}
+        made = job(ops)
+        return tuple(map(on_host, made)) if isinstance(made, tuple) else on_host(made)
 
-
-def count_of(ops, rows):
-    return ops.upload(np.array([len(rows)], np.int32))
+    return backend.run(downloaded)
 
 
-def padded(ops, array, fill=None):
-    """A column as a backend might hold it: on a device, strided and with junk for padding."""
-    if ops.xp is np:
-        return array
-    fill = np.array(-7 if fill is None else fill).astype(array.dtype)
-    longer = np.concatenate([array, np.full((5, *array.shape[1:]), fill)])
-    return ops.upload(np.stack([longer, longer], axis=-1))[..., 0]
+def fetch_floats(backend, job):
+    """`fetch`, and check that the floats are the CPU's bit for bit, which no oracle can."""
+    found = fetch(backend, job)
+    if backend.name != CPU.name:
+        pairs = found, fetch(CPU, job)
+        for ours, theirs in zip(*pairs, strict=True) if isinstance(found, tuple) else [pairs]:
+            np.testing.assert_array_equal(ours, theirs, strict=True)
+    return found
 
 
-def without_padding(array, rows):
-    assert not array[rows:].any(), "padding must be zero"
-    return array[:rows]
+def assert_close(found, expected, atol=1e-6):
+    """A float32 result is a float64 oracle's, but for rounding."""
+    assert (found.dtype, found.shape) == (np.float32, expected.shape)
+    np.testing.assert_allclose(found, expected, rtol=1e-5, atol=atol)
 
 
 def pack(images):
@@ -63,7 +65,44 @@ def pack(images):
 
 
 def unpack(buffer, planes):
-    return [planes.view(buffer, index) for index in range(len(planes.planes))]
+    return [planes.view(buffer, index) for index in range(len(planes.info))]
+
+
+def random_patches(rng, sources, corners, step):
+    """A `PATCH` from each (y, x) corner, with up to ``step`` pixels from sample to sample."""
+    patches = np.zeros(len(sources), PATCH)
+    patches["source"] = sources
+    patches["y0"], patches["x0"] = np.reshape(corners, (-1, 2)).T * 2**16
+    for name in ("xu", "xv", "yu", "yv"):
+        patches[name] = rng.integers(-step * 2**16, step * 2**16, len(patches))
+    return patches
+
+
+def positions(patch, shape):
+    """(2, *shape): the fixed-point y and x of a `PATCH`'s samples."""
+    v, u = np.indices(shape)
+    return np.stack([patch[f"{a}0"] + patch[f"{a}u"] * u + patch[f"{a}v"] * v for a in "yx"])
+
+
+def expected_histograms(greys, grid):
+    """(N, rows, columns, bins) mean gradients of (N, *grid.samples) patches, without the table."""
+    greys = greys.astype(float)
+    gy, gx = greys[:, 2:, 1:-1] - greys[:, :-2, 1:-1], greys[:, 1:-1, 2:] - greys[:, 1:-1, :-2]
+    position = np.arctan2(gy, gx) * (grid.bins / (2 * np.pi)) + grid.bins
+    lower, votes = position.astype(int), np.hypot(gx, gy) * VOTE_UNIT
+    upper_votes = np.rint(votes * (position - lower))
+    patch, y, x = np.indices(gx.shape)
+    cell = patch, y // grid.cell, x // grid.cell
+    sums = np.zeros((len(greys), grid.rows, grid.columns, grid.bins))
+    np.add.at(sums, (*cell, lower % grid.bins), np.rint(votes) - upper_votes)
+    np.add.at(sums, (*cell, (lower + 1) % grid.bins), upper_votes)
+    return sums / (VOTE_UNIT * grid.cell**2)
+
+
+def normalised(histograms):
+    """(N, D) histograms as their roots over their energy, and then the energy's logarithm."""
+    energy = histograms.mean(axis=1, keepdims=True) + NOISE
+    return np.hstack([np.sqrt(histograms / energy), np.log(energy)])
 
 
 def random_classes(rng, shape):
@@ -103,20 +142,27 @@ def as_classes(mask):
     return (np.where(mask, DARK, BRIGHT) | STRONG).astype(np.uint8)
 
 
-def bright_pixels(ops, frames):
-    """A small piece of work: each frame's first pixel, and where the batch is over 200."""
+def first_pixels(ops, frames):
+    """A small piece of work for a `Batcher`: each frame's first grey level."""
     planes = Planes.for_frames(frames, [CHANNELS["grey"]], 2**30)
-    pixels = ops.pyramid(frames, planes)
-    first = pixels[ops.upload(planes.as_array()[:, 0].copy())]
-    flat = ops.xp.concatenate([view.ravel() for view in unpack(pixels, planes)])
-    bright = ops.repeat(flat > 200, count_of(ops, flat), "bright")
-    return {"first": Table({"": first}, count_of(ops, first)), "bright": bright.only("row")}
+    pixels = ops.download(ops.pyramid(frames, planes))
+    ops.wait()
+    return pixels[planes.info["offset"]].tolist()
 
 
 def plain(value, shape=(20, 32)):
-    return Frame(np.full(shape, value, np.uint8))
+    return np.full(shape, value, np.uint8)
 
 
-def firsts(batches):
-    """The first pixels that `bright_pixels` saw, as a list for each batch."""
-    return [tables["first"][""].tolist() for _, tables in batches]
+@cache
+def sign():
+    """A small part of the demo picture, in which every model finds text."""
+    return sample()[0][120:190, 360:620].copy()
+
+
+class CudaError(RuntimeError):
+    """An error with a status, as CuPy gives for CUDA's runtime and driver, and for cuBLAS."""
+
+    def __init__(self, status, name):
+        super().__init__(name)
+        self.status = status

@@ -4,22 +4,10 @@ import re
 
 import pytest
 
-from gpudetect.backend import protocol
-from gpudetect.backend.cuda import (
-    batch,
-    capacities,
-    device,
-    moves,
-    patches,
-    pyramid,
-    recordable,
-    runs,
-    toggle,
-    views,
-)
-from gpudetect.backend.cuda.fused import group
+from gpudetect.backend import arrays, hog, protocol
+from gpudetect.backend.cuda import batch, device, networks, patches, pyramid, runs, thresholds
 from gpudetect.backend.cuda.source import OPTIONS, assemble
-from gpudetect.backend.planes import ROW_ALIGNMENT
+from gpudetect.backend.planes import PLANE, ROW_ALIGNMENT
 from tests.emulator.compiler import kernel_names
 
 # What CuPy adds to the options of every module.
@@ -55,13 +43,28 @@ def test_kernels_compile_without_warnings_or_spills(nvrtc, architecture):
 
 
 def test_python_and_the_kernels_agree_on_their_constants():
-    source = assemble()
-    in_cuda = {n: int(value) for n, value in re.findall(r"constexpr int (\w+) = (\d+);", source)}
-    modules = protocol, batch, capacities, device, patches, pyramid, recordable, runs, toggle
-    modules += group, moves, views
+    constants = re.findall(r"constexpr (?:int|float) (\w+) = ([\d.]+)f?;", assemble())
+    in_cuda = {name: float(value) for name, value in constants}
+    modules = arrays, hog, protocol, batch, device, networks, patches, pyramid, runs, thresholds
     in_python = {n: value for m in modules for n, value in vars(m).items() if n in in_cuda}
-    assert len(in_python) >= 24
+    assert len(in_python) >= 30
     assert in_python == {name: in_cuda[name] for name in in_python}
     assert in_cuda["CHUNK"] == ROW_ALIGNMENT
-    columns = re.search(r"enum class Column \{(.*?)\}", source, re.DOTALL)[1]
-    assert tuple(re.findall(r"\w+", columns)) == protocol.REGION_COLUMNS
+
+
+@pytest.mark.parametrize(
+    ("struct", "record", "extra"),
+    [
+        ("Region", protocol.REGION, []),
+        ("Patch", protocol.PATCH, []),
+        ("Plane", PLANE, ["first_tile"]),
+    ],
+)
+def test_python_and_the_kernels_agree_on_their_records(struct, record, extra):
+    body = re.search(rf"struct {struct} \{{(.*?)\}}", assemble(), re.DOTALL)[1]
+    fields = [
+        (name, {"int": "<i4", "i64": "<i8"}[kind])
+        for kind, names in re.findall(r"(\w+) (.*?);", body)
+        for name in names.split(", ")
+    ]
+    assert fields == [*record.descr, *((name, "<i8") for name in extra)]

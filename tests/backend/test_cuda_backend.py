@@ -1,175 +1,155 @@
-"""What is particular to the CUDA backend: opening it, capacities, transfers and threads."""
+"""What is particular to the CUDA backend: how frames reach it, and what it does with memory."""
 
 import gc
-import subprocess
 import sys
 import weakref
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
+from gpudetect.backend.batcher import Batcher
+from gpudetect.backend.cpu import CPU
 from gpudetect.backend.cuda import CudaBackend
-from gpudetect.backend.cuda.capacities import Capacities
 from gpudetect.backend.planes import CHANNELS, Frame, Planes
-from gpudetect.table import Table
-from tests.backend.helpers import as_classes, checkerboard, count_of, fetch, pack
+from gpudetect.backend.protocol import Toggle
+from gpudetect.io import load_frame
+from tests.backend.helpers import CudaError, fetch, first_pixels, pack, plain, unpack
 from tests.emulator import StandIn, emulated_backend
 
 
 @pytest.fixture
-def fresh(cuda_backend):
-    """A backend that has learned no capacities."""
-    return CudaBackend(cuda_backend.cupy)
+def cupy(cuda_backend, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", cuda_backend.cupy)
+    return cuda_backend.cupy
 
 
-def test_importing_needs_no_cupy_and_opening_says_so():
-    script = (
-        "import sys; sys.modules['cupy'] = None\n"
-        "from gpudetect.backend.cuda import CudaBackend; CudaBackend()"
-    )
-    done = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, check=False
-    )
-    assert done.stderr.splitlines()[-1] == "RuntimeError: CuPy is not installed"
+def pinned(cupy, image):
+    pixels = np.frombuffer(cupy.cuda.alloc_pinned_memory(image.size), np.uint8, image.size)
+    pixels[:] = image.ravel()
+    return pixels.reshape(image.shape)
 
 
-def test_a_broken_installation_is_one_line():
-    def missing(**_):
-        raise OSError("\n======\nlibnvrtc.so.12 was not found\nat some length")
-
-    cupy = StandIn()
-    cupy.RawModule = missing
-    with pytest.raises(RuntimeError, match=r"^no CUDA device works: libnvrtc.so.12 was not found$"):
-        CudaBackend(cupy)
+def first_pixels_of(backend, images):
+    """Through a batcher, whose threads have other current streams than the caller's."""
+    with Batcher(backend, load_frame, first_pixels) as batcher:
+        return [future.result() for future in batcher.map(images)]
 
 
-def test_tables_that_overflow_grow_and_are_remembered(fresh):
-    """Runs, regions, rows and pairs all start too small here, each hiding the need of the next."""
-    height, width = 300, 400
-    buffer, planes = pack([as_classes(checkerboard(height, width))])
-    attempts = []
+def test_a_batch_mixes_frames_from_anywhere(cuda_backend, cupy):
+    rng = np.random.default_rng(0)
+    images = [rng.integers(0, 256, (20 + i, 36 + 4 * i, 3), np.uint8) for i in range(6)]
+    planes = Planes.for_frames(list(map(Frame, images)), list(CHANNELS.values()), 8)
 
-    def job(ops):
-        regions = ops.label(ops.upload(buffer), planes).regions
-        top = ops.repeat(regions["y0"] < 10, regions.count, "top")
-        x, y = regions["x0"][top["row"]], regions["y0"][top["row"]]
-        pairs = ops.neighbours(ops.xp.stack([x, y, x + 9, y + 1], 1), x * 0, top.count, "pairs")
-        attempts.append([(table.count, table.capacity) for table in (regions, top, pairs)])
-        return {"regions": regions.only("area"), "pairs": pairs}
+    def from_byte(start, image):
+        shifted = cupy.asarray(np.concatenate([np.zeros(start, np.uint8), image.ravel()]))
+        return shifted[start:].reshape(image.shape)
 
-    found = fetch(fresh, job)
-    assert found["regions"]["area"].tolist() == [1] * (height * width)
-    assert len(found["pairs"]["a"]) == 10 * sum(width - gap for gap in range(1, 9))
-    assert len(attempts) > 2
-    assert all(int(count[0]) == capacity for count, capacity in attempts[0])
-
-    attempts.clear()
-    fetch(fresh, job)
-    assert len(attempts) == 1
+    a, b, c, d, e, f = images
+    placed = a, pinned(cupy, b), from_byte(0, c), d, from_byte(1, e), from_byte(2, f)
+    frames = [cuda_backend.accept(Frame(pixels)) for pixels in placed]
+    found = unpack(fetch(cuda_backend, lambda ops: ops.pyramid(frames, planes)), planes)
+    expected = unpack(CPU.pyramid(list(map(Frame, images)), planes), planes)
+    for ours, theirs in zip(found, expected, strict=True):
+        np.testing.assert_array_equal(ours, theirs)
 
 
-def test_merging_is_redone_when_its_runs_overflow(fresh):
-    holes = np.pad(checkerboard(400, 400), 1)
-    buffer, planes = pack([(~holes).astype(np.uint8)])
-    attempts = []
-
-    def job(ops):
-        attempts.append(ops.upload(buffer))
-        ops.merge_flat(attempts[-1], planes, 1)
-        return {"classes": attempts[-1]}
-
-    assert (planes.view(fetch(fresh, job)["classes"], 0) == 1).all()
-    assert len(attempts) == 2
-
-
-def test_a_table_beyond_any_capacity_is_an_error(fresh):
-    counts = np.full(3, 2**40)
-    with pytest.raises(MemoryError, match="too many copies"):
-        fresh.run(lambda ops: {"": ops.repeat(ops.upload(counts), count_of(ops, counts), "copies")})
-
-
-def test_capacities_follow_the_size_of_the_batch():
-    capacities = Capacities()
-    capacities.learn({"rows": 10**7}, pixels=10**9)
-    assert 10**7 <= capacities.rows("rows", 10**9) < 2 * 10**7
-    assert 10**4 <= capacities.rows("rows", 10**6) < 3 * 10**4
-
-
-def test_capacities_recover_from_one_busy_batch():
-    capacities = Capacities()
-    capacities.learn({"rows": 10**6}, pixels=10**6)
-    for _ in range(200):
-        capacities.learn({"rows": 5000}, pixels=10**6)
-    assert 5000 <= capacities.rows("rows", 10**6) < 10_000
-
-
-@pytest.mark.parametrize("dtype", [bool, np.uint8, np.int64, np.float32])
-@pytest.mark.parametrize(("capacity", "rows"), [(0, 0), (5, 0), (5, 3), (40_001, 40_001)])
-def test_tables_come_back_without_padding(cuda_backend, dtype, capacity, rows):
-    whole = np.random.default_rng(0).integers(0, 3, (capacity + 1, 3, 5)).astype(dtype)
-
-    def columns(array):
-        return {"unaligned": array[1:], "strided": array[1:, 1, 2], "hollow": array[1:, :0]}
-
-    def job(ops):
-        return {"table": Table(columns(ops.upload(whole)), count_of(ops, range(rows)))}
-
-    table = cuda_backend.run(job)["table"]
-    assert table.count.tolist() == [rows]
-    for name, column in columns(whole).items():
-        np.testing.assert_array_equal(table[name], column[:rows], strict=True)
-
-
-def test_a_job_may_return_nothing(cuda_backend):
-    assert cuda_backend.run(lambda ops: {}) == {}
-
-
-def test_a_constant_goes_up_once_and_dies_with_its_array(cuda_backend):
-    arrays, copies = [np.arange(5)], []
-
-    def job(ops):
-        copies.append(ops.constant(arrays[0]))
-        return {}
-
-    cuda_backend.run(job)
-    cuda_backend.run(job)
-    assert copies[0] is copies[1]
-    copy = weakref.ref(copies[0])
-    arrays.clear()
-    copies.clear()
-    gc.collect()
-    assert copy() is None
-
-
-def test_device_frames_make_no_trip_through_the_host():
+@pytest.mark.parametrize("place", [pinned, StandIn.asarray], ids=["pinned", "on the device"])
+def test_frames_that_the_device_can_read_are_not_staged(place):
     backend = emulated_backend()
-    frames = [Frame(backend.cupy.zeros((200, 300, 3), np.uint8))]
-    planes = Planes.for_frames(frames, [CHANNELS["grey"]], 8)
-    backend.cupy.synchronisations = 0
-    fetch(backend, lambda ops: {"corner": ops.pyramid(frames, planes)[:1]})
+    frames = [Frame(place(backend.cupy, plain(7, (200, 300))))]
+    frames, planes = (
+        [*map(backend.accept, frames)],
+        Planes.for_frames(frames, [CHANNELS["grey"]], 8),
+    )
+    backend.cupy.synchronisations = backend.cupy.pinned.staged = 0
+    assert fetch(backend, lambda ops: ops.pyramid(frames, planes)[:1]) == 7
     assert backend.cupy.synchronisations == 1
     assert backend.cupy.pinned.staged < 1000
 
 
-def test_a_failed_job_leaves_the_backend_usable(fresh):
-    def job(ops):
-        ops.upload(np.arange(9))
-        raise KeyError("the job's own")
+class Tensor:
+    """Another library's array, which is still being written on that library's stream."""
 
-    with pytest.raises(KeyError, match="the job's own"):
-        fresh.run(job)
+    def __init__(self, cupy, pixels):
+        self._stream = cupy.cuda.Stream(non_blocking=True)
+        with self._stream:
+            self._array = cupy.asarray(pixels)
+        self.__dlpack_device__ = self._array.__dlpack_device__
+
+    def __dlpack__(self, **options):
+        with self._stream:
+            return self._array.__dlpack__(**options)
+
+
+@pytest.mark.parametrize("on_the_cpu", [False, True])
+def test_work_follows_the_stream_that_made_each_array(cuda_backend, cupy, on_the_cpu):
+    def images():
+        yield Tensor(cupy, plain(1))
+        for value in (2, 3):
+            with cupy.cuda.Stream(non_blocking=True):
+                yield cupy.asarray(plain(value))
+
+    assert first_pixels_of(CPU if on_the_cpu else cuda_backend, images()) == [1, 2, 3]
+
+
+def test_arrays_come_over_from_another_device(cuda_backend, monkeypatch):
+    cupy = StandIn(devices=2) if isinstance(cuda_backend.cupy, StandIn) else cuda_backend.cupy
+    if cupy.cuda.runtime.getDeviceCount() < 2:
+        pytest.skip("needs two GPUs")
+    monkeypatch.setitem(sys.modules, "cupy", cupy)
+    for ours, theirs in ((0, 1), (1, 0)):
+        with cupy.cuda.Device(theirs):
+            images = [cupy.asarray(plain(4))[:, ::2], cupy.asarray(plain(5)), plain(6)]
+        assert first_pixels_of(CudaBackend(cupy, device=ours), images) == [4, 5, 6]
+        assert cupy.cuda.runtime.getDevice() == 0
+
+
+def test_runs_at_the_same_time_have_streams_of_their_own_which_are_used_again(cuda_backend):
+    def streams(outer):
+        return outer.stream, cuda_backend.run(lambda inner: inner.stream)
+
+    first, second = cuda_backend.run(streams), cuda_backend.run(streams)
+    assert first[0] is not first[1]
+    assert set(map(id, first)) == set(map(id, second))
+
+
+def test_a_run_ends_with_a_wait_for_its_last_kernel_and_no_needless_one():
+    backend, (pixels, planes) = emulated_backend(), pack([plain(0)])
+
+    def waits(afterwards):
+        def job(ops):
+            classes = ops.toggle(ops.upload(pixels), planes, Toggle(3, (1, 1), 1, 1))
+            ops.wait()
+            afterwards(ops, classes)
+
+        backend.cupy.synchronisations = 0
+        backend.run(job)
+        return backend.cupy.synchronisations
+
+    assert waits(lambda ops, _: ops.wait()) == 1
+    assert waits(lambda ops, classes: ops.niblack(classes, planes, 3, (1, 1), 1)) == 2
+
+
+def test_a_constant_dies_with_its_array(cuda_backend):
+    arrays = [np.arange(5)]
+    copy = weakref.ref(cuda_backend.run(lambda ops: ops.constant(arrays[0])))
+    assert copy() is not None
+    arrays.clear()
     gc.collect()
-    assert fetch(fresh, lambda ops: {"x": ops.upload(np.arange(3))})["x"].tolist() == [0, 1, 2]
+    assert copy() is None
 
 
-def test_threads_share_a_backend(fresh):
-    def total(times):
-        counts = np.full(100, times)
-        return fresh.run(
-            lambda ops: {"": ops.repeat(ops.upload(counts), count_of(ops, counts), "shared")}
-        )[""]["step"].sum()
+@pytest.mark.parametrize(
+    ("error", "expected"),
+    [
+        (MemoryError("Out of memory allocating 512 bytes"), MemoryError),
+        (CudaError(2, "cudaErrorMemoryAllocation"), MemoryError),
+        (CudaError(700, "cudaErrorIllegalAddress"), CudaError),
+    ],
+)
+def test_every_lack_of_memory_is_a_memory_error(cuda_backend, error, expected):
+    def job(_):
+        raise error
 
-    times = [1, 300, 7, 90, 0, 500, 20, 2]
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(total, times)) == [100 * sum(range(n)) for n in times]
+    with pytest.raises(expected):
+        cuda_backend.run(job)

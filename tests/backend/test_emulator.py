@@ -24,10 +24,6 @@ extern "C" __global__ void read_then_add(int* total) {
 extern "C" __global__ void shift(int* out) {
     out[threadIdx.x] = __shfl_up_sync(~0u, int(threadIdx.x), 2);
 }
-struct Place { long long address, index; };
-extern "C" __global__ void poke(Place place) {
-    reinterpret_cast<int*>(place.address)[place.index] = 1;
-}
 extern "C" __global__ void unset(int* out) {
     __shared__ volatile int value;
     out[blockIdx.x] = value;
@@ -67,19 +63,6 @@ def test_barriers_are_needed_and_must_be_reached_by_all(cupy):
         launch(cupy, "reverse", out, 63)
     launch(cupy, "reverse", out, 64)
     assert out.tolist() == reversed_order
-
-
-def test_an_array_in_a_struct_is_checked_like_any_other(cupy):
-    def place(*words):
-        return np.array(words, np.int64).view(f"V{8 * len(words)}")
-
-    out = cupy.zeros(2, np.int32)
-    launch(cupy, "poke", place(out.data.ptr, 1))
-    assert out.tolist() == [0, 1]
-    with pytest.raises(TypeError, match="must be V16"):
-        launch(cupy, "poke", place(out.data.ptr))
-    with pytest.raises(RuntimeError, match="wrote outside"):
-        launch(cupy, "poke", place(out.data.ptr, 2))
 
 
 def test_threads_interleave_at_atomics(cupy):
@@ -138,6 +121,21 @@ def test_queued_copies_need_their_pinned_memory(cupy):
         wait()
 
 
+def test_the_host_sees_what_a_kernel_wrote_only_after_a_wait(cupy):
+    def address(array):
+        return np.int64(cupy.cuda.runtime.pointerGetAttributes(array.ctypes.data).devicePointer)
+
+    wait = cupy.cuda.get_current_stream().synchronize
+    out, short = (np.frombuffer(cupy.cuda.alloc_pinned_memory(n), np.int32) for n in (256, 252))
+    launch(cupy, "reverse", address(out), 64)
+    assert out.tolist() != list(range(63, -1, -1))
+    wait()
+    assert out.tolist() == list(range(63, -1, -1))
+    launch(cupy, "reverse", address(short), 64)
+    with pytest.raises(RuntimeError, match="outside its pinned memory"):
+        wait()
+
+
 def test_a_copy_is_late_unless_it_is_waited_for(cupy):
     with cupy.cuda.Stream(non_blocking=True):
         copy, done = cupy.asarray(np.arange(4)), cupy.cuda.Event()
@@ -145,42 +143,6 @@ def test_a_copy_is_late_unless_it_is_waited_for(cupy):
     assert (copy + 1).tolist() != [1, 2, 3, 4]
     cupy.cuda.get_current_stream().wait_event(done)
     assert (copy + 1).tolist() == [1, 2, 3, 4]
-
-
-def captured(cupy, work):
-    with cupy.cuda.Stream(non_blocking=True) as stream:
-        stream.begin_capture()
-        return work(), stream.end_capture()
-
-
-def test_a_graph_does_nothing_until_launched_and_owns_no_memory(cupy):
-    total = cupy.zeros(1, np.int32)
-    double, graph = captured(
-        cupy, lambda: launch(cupy, "read_then_add", total, threads=1) or total * 2
-    )
-    assert total.item() == 0
-    graph.launch()
-    graph.launch()
-    assert double.item() == 4
-    del double
-    with pytest.raises(RuntimeError, match="freed"):
-        graph.launch()
-
-
-UNRECORDABLE = {
-    "cuBLAS": lambda xp, a: a @ a,
-    "upload": lambda xp, a: xp.asarray([1, 2]),
-    "host index": lambda xp, a: a[[0, 1]],
-    "nine arrays joined": lambda xp, a: xp.stack([a] * 9),
-    "wait": lambda xp, a: a[a > 0],
-}
-
-
-@pytest.mark.parametrize("name", UNRECORDABLE)
-def test_a_capture_refuses_what_cupy_refuses(cupy, name):
-    array = cupy.zeros(4, np.float32)
-    with pytest.raises(RuntimeError, match="capturing"):
-        captured(cupy, lambda: UNRECORDABLE[name](cupy, array))
 
 
 def test_arrays_stay_on_their_device():
@@ -256,8 +218,8 @@ def test_the_runtime_calls_exist_in_cupy(cupy):
     for ours, path in [(cupy.cuda, "cuda"), (cupy.cuda.runtime, "cuda.runtime")]:
         assert set(vars(ours)) <= set(dir(rules.lookup(real, path)))
     for path in [
-        *("Stream.begin_capture", "Stream.end_capture", "Stream.wait_event", "Graph.launch"),
-        *("Event.record", "Event.synchronize", "MemoryPool.malloc", "MemoryPool.free_all_blocks"),
+        *("Stream.wait_event", "Event.record", "Event.synchronize", "MemoryPool.free_all_blocks"),
+        "MemoryPointer.copy_to_host_async",
         *("MemoryPointer.copy_from_host_async", "MemoryPointer.copy_from_device_async"),
         "runtime.PointerAttributes.devicePointer",
     ]:

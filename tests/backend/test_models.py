@@ -7,80 +7,99 @@ import pytest
 from skimage import data
 
 from gpudetect import Detector
-from gpudetect.backend.cuda import CudaBackend, graphs
-from gpudetect.demo import sample
-from gpudetect.detections import LEVELS
-from gpudetect.model import DEFAULT_MODEL, shipped_models
-from tests.emulator import StandIn, emulated_backend, rules
-from tests.pictures import matches
+from gpudetect.backend.cuda import CudaBackend
+from gpudetect.backend.limits import MAX_FRAMES
+from gpudetect.model import shipped_models
+from tests.backend.helpers import sign
+from tests.emulator import emulated_backend, rules
 
-pytestmark = pytest.mark.parametrize("model", shipped_models())
+every_model = pytest.mark.parametrize("model", shipped_models())
 
 
-def test_both_backends_find_the_same_boxes(model, cuda_backend, numpy_backend):
+def pictures():
     noise = np.random.default_rng(0).integers(0, 256, (61, 131, 3), np.uint8)
-    images = [sample()[0][120:380, :620], data.page(), data.astronaut()[200:], noise, noise[:, :1]]
-    detectors = [Detector(model, backend) for backend in (cuda_backend, numpy_backend)]
-    for level in LEVELS:
-        found, expected = ([d.xyxy for d in each.batch(images, level=level)] for each in detectors)
-        assert sum(map(len, expected)) >= 4
-        for these, those in ((found, expected), (expected, found)):
-            assert sum(map(matches, these, those)) >= 0.995 * sum(map(len, these)), level
+    return [noise[:, :1], sign(), noise, data.page(), data.astronaut()[330:480, 100:400]]
 
 
-def test_an_image_on_the_device_gives_the_same_boxes(model, cuda_backend, monkeypatch):
+def assert_identical(found, expected):
+    for name in ("quads", "scores", "parents"):
+        np.testing.assert_array_equal(getattr(found, name), getattr(expected, name), name)
+    np.testing.assert_array_equal(found.mask(), expected.mask())
+
+
+@every_model
+def test_both_backends_find_the_same_boxes(model, cuda_backend):
+    """Only ``scene`` is the same bit for bit: the papers' SVMs round as cuBLAS and CuPy do."""
+    lines = 0
+    for image in pictures():
+        found, expected = (Detector(model, each).levels(image) for each in (cuda_backend, "numpy"))
+        lines += len(expected["line"])
+        for level, boxes in expected.items():
+            if model == "scene":
+                assert_identical(found[level], boxes)
+            np.testing.assert_allclose(found[level].quads, boxes.quads, atol=0.5)
+            np.testing.assert_allclose(found[level].scores, boxes.scores, atol=0.01)
+    assert lines >= 4
+
+
+@every_model
+def test_a_result_does_not_depend_on_its_batch(model, backend):
+    detector = Detector(model, backend)
+    images = [sign(), np.zeros((1, 1), np.uint8), data.page()[:60, :250]]
+    together = detector.batch([*images, images[0]], level="char")
+    alone = [detector(image, level="char") for image in images]
+    assert [len(each) > 0 for each in alone] == [True, False, True]
+    for found, expected in zip(together, [*alone, alone[0]], strict=True):
+        assert_identical(found, expected)
+
+
+def test_an_image_on_the_device_gives_the_same_boxes(cuda_backend, monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", cuda_backend.cupy)
-    image = sample()[0][120:190, 360:620]
-    on_device, on_host = Detector(model, cuda_backend).batch(
-        [cuda_backend.cupy.asarray(image), image]
-    )
-    assert len(on_host)
-    np.testing.assert_allclose(on_device.quads, on_host.quads, atol=0.01)
+    found = Detector(backend=cuda_backend)(cuda_backend.cupy.asarray(sign()))
+    assert len(found)
+    assert_identical(found, Detector(backend="numpy")(sign()))
 
 
-def test_launches_and_waits_do_not_grow_with_frames_or_regions(model):
+def test_a_batch_too_dense_for_one_block_gives_the_same_boxes(cuda_backend):
+    backend, images = CudaBackend(cuda_backend.cupy), [sign(), data.page()[:60, :250]]
+    backend.device.memory = 2**21
+    found, expected = (Detector(backend=b).batch(images, level="char") for b in (backend, "numpy"))
+    for pair in zip(found, expected, strict=True):
+        assert_identical(*pair)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_the_order_of_threads_does_not_matter(seed):
+    found = Detector(backend=emulated_backend(seed))(sign(), level="char")
+    assert_identical(found, Detector(backend="numpy")(sign(), level="char"))
+
+
+@pytest.mark.parametrize(("level", "most_waits"), [("line", 8), ("word", 8), ("char", 9)])
+def test_scene_takes_few_launches_and_waits_for_one_frame_or_many(level, most_waits):
     backend = emulated_backend()
-    detector, cupy = Detector(model, backend), backend.cupy
+    detector, cupy = Detector(backend=backend), backend.cupy
 
     def cost(images):
-        detector.batch(images)  # Uploads the weights, and sizes the tables.
+        """A copy counts as a launch."""
         cupy.launches = cupy.copies = cupy.synchronisations = 0
-        found = detector.batch(images)
-        return sum(map(len, found)), cupy.launches, cupy.copies, cupy.synchronisations
+        assert sum(map(len, detector.batch(images, level=level)))
+        return cupy.launches + cupy.copies, cupy.synchronisations
 
-    page = data.page()
-    nothing, *idle = cost([np.full_like(page, 200)])
-    assert (nothing, idle[-1]) == (0, 1)
-    variants = set(cupy.variants)
-    lines, *busy = cost([page, page[:150], page[:, :300], sample()[0][120:320, :620]])
-    assert lines >= 4
-    assert busy == idle
-    if model == DEFAULT_MODEL:
-        assert cupy.variants == variants, "other sizes would make CuPy compile other kernels"
+    cost([sign()])  # Uploads the weights.
+    blanks = [np.full((20, 20 + extra), 200, np.uint8) for extra in range(MAX_FRAMES - 3)]
+    launches, waits = cost([sign()])
+    assert launches <= 50
+    assert waits <= most_waits
+    assert cost([sign(), data.page()[:60], *blanks, sign()[:, ::-1]]) == (launches, waits)
 
 
-def test_a_graph_gives_the_same_boxes_in_three_launches(model, cuda_backend, monkeypatch):
-    cupy, emulated = cuda_backend.cupy, isinstance(cuda_backend.cupy, StandIn)
-    if emulated and model == "fabrizio":
-        pytest.skip("its thousands of support vectors are too slow to emulate")
-    monkeypatch.setattr(graphs, "RUNS_BEFORE_RECORDING", 1)
-    backend, picture = CudaBackend(cupy, graphs=True), sample()[0]
-    detector = Detector(model, backend)
-    detector(picture[110:180, 380:640], level="char")
-    before = cupy.launches if emulated else 0
-    found = detector(picture[120:190, 360:620], level="char")
-    assert backend.runner.replays == 1
-    assert not emulated or cupy.launches - before == 3
-    expected = Detector(model, "numpy")(picture[120:190, 360:620], level="char")
-    assert matches(found.xyxy, expected.xyxy) == len(found) == len(expected) > 0
-
-
+@every_model
 def test_cupy_has_every_name_that_the_stages_use(model):
     cupy = pytest.importorskip("cupy")
     backend = emulated_backend()
     # With the stand-in's own guard off, a name that CuPy lacks gets as far as the check below.
     backend.cupy.admit = backend.cupy.names.add
-    Detector(model, backend)(data.page()[:60])
-    assert {"where", "maximum", "ndarray.astype"} <= backend.cupy.names
+    Detector(model, backend)(sign(), level="char")
+    assert {"empty", "ascontiguousarray"} <= backend.cupy.names
     for name in backend.cupy.names:
         assert rules.lookup(cupy, name) is not None

@@ -1,38 +1,38 @@
-"""Labels, statistics, samples and outlines, against scikit-image and OpenCV."""
+"""Labelling, and all that a `Segmentation` tells of its regions, against scikit-image."""
 
 from unittest.mock import patch
 
-import cv2
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
+from hypothesis import strategies as st
 from skimage import measure
 
 from gpudetect.backend.cpu import rows as cpu_rows
-from gpudetect.backend.protocol import (
-    BRIGHT,
-    DARK,
-    DIAGONAL_STEP,
-    REGION_COLUMNS,
-    STRAIGHT_STEP,
-    STRONG,
-)
+from gpudetect.backend.hog import MASK_LEVEL, Grid
+from gpudetect.backend.planes import CHANNELS, Frame, Planes
+from gpudetect.backend.protocol import BRIGHT, DARK, MASK_TILE, PATCH, REGION, STRONG
 from tests.backend.helpers import (
     as_classes,
+    assert_close,
     batches,
     checkerboard,
     comb,
-    count_of,
+    expected_histograms,
     fetch,
+    fetch_floats,
     pack,
-    padded,
+    positions,
     quick,
     random_classes,
+    random_patches,
     rngs,
     spiral,
     unpack,
-    without_padding,
 )
+
+FAR = 2**30
+"""Pixels. In fixed point that takes more than 32 bits."""
 
 
 def expected_labels(maps):
@@ -58,35 +58,33 @@ def expected_regions(maps, images):
             (y, x), mask = region.coords.T, region.image
             y0, x0, y1, x1 = region.bbox
             values = classes[y, x].astype(int)
-            moments = len(x), x.sum(), y.sum(), x @ x, x @ y, y @ y
+            box = plane, values[0] & 3, x0, y0, x1, y1
             runs, joins = len(x) - (mask[:, 1:] & mask[:, :-1]).sum(), (mask[1:] & mask[:-1]).sum()
             tones = np.count_nonzero(values & STRONG), (values // 8).sum()
-            rows.append((plane, values[0] & 3, x[0], x0, y0, x1, y1, *moments, runs, joins, *tones))
-    return np.array(rows, np.int64).reshape(-1, len(REGION_COLUMNS))
+            rows.append((*box, len(x), runs, joins, *tones, x.sum(), y.sum(), x @ x, x @ y, y @ y))
+    return np.array(rows, REGION)
 
 
-def on_regions(backend, maps, job):
+def on_regions(maps, work):
+    """A job that labels some class maps, and hands their `Segmentation` to ``work``."""
     buffer, planes = pack(maps)
-    return fetch(backend, lambda ops: job(ops, ops.label(ops.upload(buffer), planes))), planes
+    return lambda ops: work(ops.label(ops.upload(buffer), planes))
 
 
 def check_labels(backend, maps):
-    def job(ops, found):
-        area = found.regions["area"]
-        pixels = {"labels": found.labels(), "odd": found.painted(area & 1 == 1)}
-        return pixels | {"regions": found.regions, "area": area}
-
-    found, planes = on_regions(backend, maps, job)
     images = expected_labels(maps)
-    assert found["labels"].dtype == np.int32
-    for labels, expected in zip(unpack(found["labels"], planes), images, strict=True):
-        np.testing.assert_array_equal(labels, expected)
-    regions = expected_regions(maps, images)
-    for name, column in zip(REGION_COLUMNS, regions.T, strict=True):
-        np.testing.assert_array_equal(found["regions"][name], column, name, strict=True)
-    odd = np.flatnonzero(without_padding(found["area"], len(regions)) % 2) + 1
-    for mask, labels in zip(unpack(found["odd"], planes), images, strict=True):
-        np.testing.assert_array_equal(mask, np.isin(labels, odd), strict=True)
+    expected = expected_regions(maps, images)
+    numbers = np.arange(1, len(expected) + 1, dtype=np.int32)
+
+    def work(found):
+        return found.regions, found.painted(numbers), found.painted(numbers % 2 == 1)
+
+    regions, *painted = fetch(backend, on_regions(maps, work))
+    np.testing.assert_array_equal(regions, expected, strict=True)
+    labels, odd = (unpack(buffer, pack(maps)[1]) for buffer in painted)
+    for index, image in enumerate(images):
+        np.testing.assert_array_equal(labels[index], image, strict=True)
+        np.testing.assert_array_equal(odd[index], image % 2 == 1, strict=True)
 
 
 @quick
@@ -102,6 +100,7 @@ def test_labels_and_statistics(backend, rng, shapes):
         pytest.param(comb(100, 300), id="comb"),
         pytest.param(checkerboard(35, 131), id="checkerboard"),
         pytest.param(np.ones((70, 300), bool), id="solid"),
+        pytest.param(np.ones((1, 1), bool), id="one pixel"),
         pytest.param(np.ones((3000, 1), bool), id="column"),
         pytest.param(np.ones((2, 70_000), bool), id="moments beyond 32 bits"),
     ],
@@ -119,69 +118,139 @@ def test_one_strong_pixel_keeps_a_whole_spiral(backend):
     check_labels(backend, [weak])
 
 
+def expected_shape(region, classes, plane):
+    mask, values = region.image, classes[tuple(region.coords.T)].astype(int)
+    (height, width), area = mask.shape, len(values)
+    across, down = (np.count_nonzero(np.diff(np.pad(mask, 1), axis=a)) / 2 for a in (1, 0))
+    ratios = area / (width * height), area / (2 * (across + down)), across / height, down / width
+    contrast = max((values // 8).sum(), 1) / area
+    # A pixel is a unit square, which adds a twelfth to its variance.
+    (yy, xy), (_, xx) = np.cov(region.coords.T, bias=True) + np.eye(2) / 12
+    y, x = np.abs((np.add(region.centroid_local, 0.5)) / mask.shape - 0.5)
+    return [
+        *np.log([width, height, *ratios, contrast]),
+        np.mean(values & STRONG > 0),
+        *(xx / width**2, yy / height**2, abs(xy) / (width * height), x, y),
+        *(plane["scale"] > 1, plane["channel"] > 0, values[0] & 3 == DARK),
+    ]
+
+
+@pytest.mark.parametrize("size", [(1, 1), (24, 37)])
+def test_shapes(backend, size):
+    rng, frame = np.random.default_rng(1), Frame(np.zeros((*size, 3), np.uint8))
+    planes = Planes.for_frames([frame], list(CHANNELS.values()), 6)
+    buffer = np.zeros(planes.size, np.uint8)
+    maps = unpack(buffer, planes)
+    for classes in maps:
+        classes[:] = random_classes(rng, classes.shape)
+        classes[0, 0] = DARK | STRONG
+    expected = np.array(
+        [
+            expected_shape(region, classes, plane)
+            for classes, plane, labels in zip(maps, planes.info, expected_labels(maps), strict=True)
+            for region in measure.regionprops(labels)
+        ]
+    )
+    chosen = rng.integers(0, len(expected), 9)
+
+    def job(ops):
+        found = ops.label(ops.upload(buffer), planes)
+        return found.shapes(None).dense(), found.shapes(chosen).dense()
+
+    every, some = fetch_floats(backend, job)
+    assert_close(every, expected, atol=1e-5)
+    np.testing.assert_array_equal(some, every[chosen])
+
+
+def test_a_large_regions_shape(backend):
+    maps = [as_classes(np.ones((3, 5000), bool))]
+    (region,) = measure.regionprops(expected_labels(maps)[0])
+    found = fetch_floats(backend, on_regions(maps, lambda found: found.shapes(None).dense()))
+    assert_close(found[0], np.array(expected_shape(region, maps[0], pack(maps)[1].info[0])), 1e-5)
+
+
 def some_regions(rng, shapes):
-    """Class maps, and up to 40 rows of their regions with each one's mask. The largest is one."""
+    """Class maps, and the ids and masks of up to 20 of their regions. The largest is one."""
     maps = [random_classes(rng, shape) for shape in shapes]
     images = expected_labels(maps)
     areas = np.bincount(np.concatenate([labels.ravel() for labels in images]))[1:]
-    rows = np.concatenate([np.argsort(areas)[-1:], rng.permutation(len(areas))[:39]])
+    rows = np.concatenate([np.argsort(areas)[-1:], rng.permutation(len(areas))[:19]])
     masks = [next(i == row + 1 for i in images if (i == row + 1).any()) for row in rows]
     return maps, rows, masks
+
+
+def corners_on(rng, masks):
+    """A (y, x) within half a pixel of each mask. Of several, the last two lie far outside."""
+    corners = np.array([rng.choice(np.argwhere(mask)) for mask in masks], float).reshape(-1, 2)
+    if len(corners) > 3:
+        corners[-2:] = (-FAR, 3), (2, FAR)
+    return corners + rng.uniform(-0.5, 0.5, corners.shape)
+
+
+def looked_up(mask, y, x):
+    """The mask at each pixel, and False outside it."""
+    return np.pad(mask, 1)[np.clip(y + 1, 0, len(mask) + 1), np.clip(x + 1, 0, mask.shape[1] + 1)]
+
+
+def nearest(position):
+    return (position + 2**15) // 2**16
 
 
 @quick
 @given(rngs, batches)
 def test_samples_of_regions(backend, rng, shapes):
-    maps, rows, masks = some_regions(rng, shapes)
+    maps, ids, masks = some_regions(rng, shapes)
     points = rng.integers(-(2**16), 2**16, (300, 2))
-    affine = rng.integers(-(2**18), 2**18, (len(rows), 6))
-    for row, mask in zip(affine, masks, strict=True):
-        row[[3, 0]] = rng.choice(np.argwhere(mask)) * 2**16 + rng.integers(-(2**15), 2**15, 2)
-
-    def job(ops, found):
-        columns = padded(ops, rows, 0), padded(ops, affine)
-        return {"samples": found.sample(*columns, points, count_of(ops, rows))}
-
-    samples = without_padding(on_regions(backend, maps, job)[0]["samples"], len(rows))
-    for found, row, mask in zip(samples, affine, masks, strict=True):
-        x, y = ((row[i] + points @ row[i + 1 : i + 3] // 2**16 + 2**15) // 2**16 for i in (0, 3))
-        inside = set(map(tuple, np.argwhere(mask).tolist()))
-        assert found.tolist() == [at in inside for at in zip(y.tolist(), x.tolist(), strict=True)]
+    patches = random_patches(rng, ids, corners_on(rng, masks), 4)
+    samples = fetch(backend, on_regions(maps, lambda found: found.sample(patches, points)))
+    assert (samples.shape, samples.dtype) == ((len(ids), len(points)), np.uint8)
+    for found, each, mask in zip(samples, patches, masks, strict=True):
+        y, x = (each[f"{a}0"] + points @ [each[f"{a}u"], each[f"{a}v"]] // 2**16 for a in "yx")
+        np.testing.assert_array_equal(found, looked_up(mask, nearest(y), nearest(x)))
 
 
-def expected_outline(mask, points):
-    framed = np.pad(mask, 1).astype(np.uint8)
-    (contour,), _ = cv2.findContours(framed, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    # OpenCV starts at the same pixel, and goes the other way round.
-    path = np.concatenate([contour[:1, 0], contour[::-1, 0]]) - contour[:, 0].min(axis=0)
-    steps = np.array([0, STRAIGHT_STEP, DIAGONAL_STEP])[np.abs(np.diff(path, axis=0)).sum(axis=1)]
-    walked = np.concatenate([[0], np.cumsum(steps)])
-    along = np.arange(points) * walked[-1] // points
-    return np.column_stack([np.interp(along, walked, axis) for axis in path.T]), walked[-1]
-
-
-def check_outlines(backend, maps, rows, masks, points):
-    def job(ops, found):
-        outlines, lengths = found.outlines(padded(ops, rows, 0), points, count_of(ops, rows))
-        return {"outlines": outlines, "lengths": lengths}
-
-    found, _ = on_regions(backend, maps, job)
-    outlines, lengths = (without_padding(found[key], len(rows)) for key in ("outlines", "lengths"))
-    for outline, length, mask in zip(outlines, lengths, masks, strict=True):
-        expected, expected_length = expected_outline(mask, points)
-        assert length == expected_length
-        np.testing.assert_allclose(outline, expected, atol=1e-4)
+@quick
+@given(rngs, batches, st.sampled_from([Grid(1, 1, 1, 2), Grid(4, 4), Grid(2, 5, 3, 10)]))
+def test_hog_of_regions(backend, rng, shapes, grid):
+    maps, ids, masks = some_regions(rng, shapes)
+    patches = random_patches(rng, ids, corners_on(rng, masks), 0.5)
+    found = fetch_floats(backend, on_regions(maps, lambda found: found.hog(patches, grid)))
+    greys = np.zeros((len(ids), *grid.samples))
+    for grey, each, mask in zip(greys, patches, masks, strict=True):
+        grey[:] = MASK_LEVEL * looked_up(mask, *nearest(positions(each, grid.samples)))
+    assert_close(found, np.sqrt(expected_histograms(greys, grid)).reshape(-1, grid.size))
 
 
 @quick
 @given(rngs, batches)
-def test_outlines(backend, rng, shapes):
-    check_outlines(backend, *some_regions(rng, shapes), points=int(rng.choice([1, 7, 64])))
+@example(np.random.default_rng(0), [(67, 259)])
+def test_tiles(backend, rng, shapes):
+    maps, ids, masks = some_regions(rng, shapes)
+    firsts = corners_on(rng, masks).round().astype(int) - rng.integers(0, MASK_TILE, (len(ids), 2))
+    firsts[:, 0] = firsts[:, 0].clip(0)  # The CPU takes no square that starts above its plane.
+    corners = np.column_stack([ids, firsts[:, ::-1]])
+    tiles = fetch(backend, on_regions(maps, lambda found: found.tiles(corners)))
+    assert (tiles.shape, tiles.dtype) == ((len(ids), MASK_TILE), np.uint16)
+    down, across = np.indices((MASK_TILE, MASK_TILE))
+    for rows, (y, x), mask in zip(tiles, firsts, masks, strict=True):
+        bits = rows[:, None] >> across & 1
+        np.testing.assert_array_equal(bits, looked_up(mask, y + down, x + across))
 
 
-def test_outline_of_a_spiral(backend):
-    mask = spiral(45, 150)
-    check_outlines(backend, [as_classes(mask)], np.array([0]), [mask], 500)
+@pytest.mark.parametrize("classes", [0, DARK | STRONG], ids=["no regions", "none asked for"])
+def test_nothing_asked_of_regions_gives_empty_arrays(backend, classes):
+    patches, points = np.zeros(0, PATCH), np.zeros((5, 2), np.int64)
+
+    def work(found):
+        return (
+            found.shapes(np.zeros(0, np.int64) if classes else None).dense(),
+            found.sample(patches, points),
+            found.hog(patches, Grid(2, 2)),
+            found.tiles(np.zeros((0, 3), np.int64)),
+        )
+
+    found = fetch(backend, on_regions([np.full((3, 3), classes, np.uint8)], work))
+    assert [array.shape for array in found] == [(0, 16), (0, 5), (0, 32), (0, MASK_TILE)]
 
 
 @quick

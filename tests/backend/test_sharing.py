@@ -1,4 +1,4 @@
-"""How the CPU's threads share work."""
+"""How the host's threads share work."""
 
 import threading
 import weakref
@@ -6,7 +6,10 @@ import weakref
 import numpy as np
 import pytest
 
-from gpudetect.backend.cpu import threads
+from gpudetect.backend import threads
+from gpudetect.threads import core_count
+
+ALLOWED = threads._allowed
 
 
 @pytest.fixture(autouse=True)
@@ -67,8 +70,18 @@ def test_an_error_on_any_thread_is_raised_when_all_have_stopped(on_the_caller):
     assert sorted(ended) == [0, 1, 2]
 
 
-@pytest.mark.parametrize(("rows", "most"), [(0, 0), (5, 5), (6, 5), (1001, 7)])
-def test_blocks_hold_each_row_once(rows, most):
-    blocks = [range(rows)[block] for block in threads.blocks_of(rows, most)]
-    assert [row for block in blocks for row in block] == list(range(rows))
-    assert max(map(len, blocks)) <= most
+@pytest.mark.parametrize(
+    ("items", "parts", "count"), [(0, 1, 1), (5, 1, 1), (6, 1, 2), (99, 3, 21)]
+)
+def test_blocks_hold_each_item_once(items, parts, count):
+    blocks = [range(items)[block] for block in threads.blocks_of(np.full(items, 2), 10, parts)]
+    assert [item for block in blocks for item in block] == list(range(items))
+    assert len(blocks) == count
+    assert max(map(len, blocks)) <= 5
+
+
+@pytest.mark.parametrize(("value", "expected"), [("3", 3), ("0", None), ("many", None)])
+def test_the_number_of_threads_can_be_set(monkeypatch, value, expected):
+    monkeypatch.setenv("NUMBA_NUM_THREADS", value)
+    monkeypatch.setattr(threads, "_allowed", ALLOWED.__wrapped__)
+    assert threads.workers() == (expected or core_count())

@@ -63,7 +63,9 @@ class Pinned:
     def download(self, source, address, size):
         twin = self._required(address, size).twin
         self.lend(twin.ctypes.data)
-        self._cupy.stream.postpone(lambda: ctypes.memmove(twin.ctypes.data, source.ctypes.data, size))
+        self._cupy.stream.postpone(
+            lambda: ctypes.memmove(twin.ctypes.data, source.ctypes.data, size)
+        )
 
     def _required(self, address, size):
         if (block := self._holding(address, size)) is None:

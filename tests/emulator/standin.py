@@ -25,6 +25,7 @@ class StandIn:
     ndarray = DeviceArray
 
     def __init__(self, seed=0, devices=1):
+        rules.real_cupy()  # Imported now, before a test puts this in its place in `sys.modules`.
         self.launches = self.copies = self.synchronisations = 0
         self.kernels, self.names, self.cublas_error = Counter(), set(), None
         self.rng, self.device_count = np.random.default_rng(seed), devices
