@@ -55,7 +55,8 @@ def _as_array(image: Any) -> tuple[Any, Array]:
     if hasattr(image, "__cuda_array_interface__"):
         return _cupy(), _cupy().asarray(image)
     raise TypeError(
-        f"an image must be a path, bytes, a Pillow image or an array, not {type(image).__name__}"
+        "an image must be a path, bytes, an open file, a Pillow image or an array, "
+        f"not {type(image).__name__}"
     )
 
 
@@ -64,7 +65,8 @@ def _cupy() -> Any:
         return import_module("cupy")
     except ImportError as error:
         raise ImageError(
-            "an array on the GPU needs CuPy: install gpudetect's extra cuda12 or cuda13"
+            "an array on the GPU needs CuPy: in gpudetect's clone, run pip install '.[cuda12]' "
+            "or '.[cuda13]'"
         ) from error
 
 

@@ -5,6 +5,10 @@ class ImageError(ValueError):
     """An image that cannot be read, or an array whose shape or values are not an image's."""
 
 
+class UnknownFormatError(ImageError):
+    """A file that does not start as any image format does."""
+
+
 class TooLargeError(ImageError):
     """An image with more pixels than gpudetect's limit, or than Pillow's."""
 

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from PIL import Image
 
-from gpudetect.io.errors import ImageError
+from gpudetect.io.errors import ImageError, UnknownFormatError
 
 _PLUGINS = {
     "JPEG": "Jpeg",
@@ -23,6 +23,13 @@ _PLUGINS = {
     "AVIF": "Avif",
 }
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+SIGNATURE_BYTES = 132
+"""Enough of a file's start to tell its format. DICOM's signature comes latest."""
+
+
+def has_image_signature(prefix: bytes) -> bool:
+    """Return whether a file that starts so is in a format that `open_image` reads or names."""
+    return bool(_pillow_formats(prefix)) or _is_heif(prefix) or _is_dicom(prefix)
 
 
 def open_image(file: BinaryIO) -> Image.Image:
@@ -31,22 +38,40 @@ def open_image(file: BinaryIO) -> Image.Image:
     Unlike `Image.open`, this says why a known format failed.
     """
     file.seek(0)
-    prefix = file.read(16)
-    problem = "not an image in a known format" if prefix else "the file is empty"
-    for name, plugin in _PLUGINS.items():
-        import_module(f"PIL.{plugin}ImagePlugin")
-        factory, accept = Image.OPEN[name]
-        with suppress(IndexError, struct.error):
-            if accept and accept(prefix) is True:
-                file.seek(0)
-                try:
-                    return factory(file, "")
-                except SyntaxError as error:
-                    problem = f"damaged or unsupported {name} file ({error})"
-    if prefix[4:8] == b"ftyp" and prefix[8:12] in _HEIF_BRANDS:
+    prefix = file.read(SIGNATURE_BYTES)
+    problem = None
+    for name in _pillow_formats(prefix):
+        file.seek(0)
+        try:
+            return Image.OPEN[name][0](file, "")
+        except (SyntaxError, IndexError, struct.error) as error:
+            problem = f"damaged or unsupported {name} file ({error})"
+    if _is_heif(prefix):
         file.seek(0)
         return _open_heif(file)
-    raise ImageError(problem)
+    if _is_dicom(prefix):
+        raise ImageError("DICOM is not read: pass its pixels as an array, or save them as PNG")
+    if problem:
+        raise ImageError(problem)
+    raise UnknownFormatError("not an image in a known format" if prefix else "the file is empty")
+
+
+def _pillow_formats(prefix: bytes) -> list[str]:
+    names = []
+    for name, plugin in _PLUGINS.items():
+        import_module(f"PIL.{plugin}ImagePlugin")
+        with suppress(IndexError, struct.error):
+            if (accept := Image.OPEN[name][1]) and accept(prefix) is True:
+                names.append(name)
+    return names
+
+
+def _is_heif(prefix: bytes) -> bool:
+    return prefix[4:8] == b"ftyp" and prefix[8:12] in _HEIF_BRANDS
+
+
+def _is_dicom(prefix: bytes) -> bool:
+    return prefix[128:132] == b"DICM"
 
 
 def _open_heif(file: BinaryIO) -> Image.Image:
@@ -54,7 +79,7 @@ def _open_heif(file: BinaryIO) -> Image.Image:
         from pillow_heif import HeifImageFile
     except ImportError as error:
         raise ImageError(
-            "HEIC needs gpudetect's extra heic: pip install 'gpudetect[heic]'"
+            "HEIC needs gpudetect's extra heic: in its clone, run pip install '.[heic]'"
         ) from error
     image: Image.Image = HeifImageFile(file)
     return image

@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, Protocol, TypeAlias
+from typing import Any, BinaryIO, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from PIL import ExifTags, Image, ImageSequence
@@ -29,10 +29,18 @@ class SupportsDLPack(Protocol):
     def __dlpack__(self, *args: Any, **kwargs: Any) -> Any: ...
 
 
-File: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
+@runtime_checkable
+class SupportsRead(Protocol):
+    """A file that is open in binary mode, a `BytesIO`, or the like."""
+
+    def read(self) -> bytes:
+        """Return all the bytes that remain."""
+
+
+File: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | SupportsRead
 ImageLike: TypeAlias = File | Image.Image | np.ndarray | SupportsDLPack
 
-_FILES = (str, os.PathLike, bytes, bytearray, memoryview)
+_FILES = (str, os.PathLike, bytes, bytearray, memoryview, SupportsRead)
 
 
 class Page(NamedTuple):
@@ -44,8 +52,9 @@ class Page(NamedTuple):
 
 
 def load_frame(image: ImageLike, channels: str = "rgb") -> Frame:
-    """Read a path, a file's bytes, a Pillow image or an array as an upright, opaque, 8-bit frame.
+    """Read a file, a Pillow image or an array as an upright, opaque, 8-bit frame.
 
+    A file is a path, bytes, or an open binary file, which is read from its start and left open.
     ``channels``, ``rgb`` or ``bgr``, is the order of an array's colours. A device array stays on
     the device, and a contiguous uint8 array is not copied. Of a file with several pages this is
     the first: `read_pages` gives them all.
@@ -100,18 +109,35 @@ def tiff_pages(image: Image.Image) -> list[int]:
 
 
 def _name(source: File) -> str:
-    return os.fspath(source) if isinstance(source, str | os.PathLike) else "image bytes"
+    name = source if isinstance(source, str | os.PathLike) else getattr(source, "name", None)
+    return os.fspath(name) if name and isinstance(name, str | os.PathLike) else "image bytes"
+
+
+def _open(source: File) -> BinaryIO:
+    if isinstance(source, str | os.PathLike):
+        return Path(source).open("rb")
+    return io.BytesIO(_read_whole(source) if isinstance(source, SupportsRead) else source)
+
+
+def _read_whole(file: Any) -> bytes:
+    """Read a caller's file from its start, as Pillow does, and put its position back."""
+    if getattr(file, "closed", False):
+        raise ImageError("the file is closed")
+    if isinstance(file, io.TextIOBase) or not getattr(file, "readable", lambda: True)():
+        raise ImageError("the file must be open for reading in binary mode, 'rb'")
+    if not getattr(file, "seekable", lambda: False)():
+        return file.read()
+    position = file.tell()
+    file.seek(0)
+    content = file.read()
+    file.seek(position)
+    return content
 
 
 @contextmanager
 def open_source(source: File) -> Iterator[tuple[Image.Image, BinaryIO]]:
     """Yield the undecoded image and its file. Any error in the block becomes an `ImageError`."""
-    with (
-        _as_image_error(_name(source)),
-        Path(source).open("rb")
-        if isinstance(source, str | os.PathLike)
-        else io.BytesIO(source) as raw,
-    ):
+    with _as_image_error(_name(source)), _open(source) as raw:
         file = raw if raw.seekable() else io.BytesIO(raw.read())
         yield open_image(file), file
 

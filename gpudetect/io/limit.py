@@ -7,6 +7,7 @@ when it refuses a file. Only our commands and workers raise it, with `pillow_lim
 
 from __future__ import annotations
 
+import io
 import re
 import threading
 from collections.abc import Iterator
@@ -79,15 +80,34 @@ def load_within_limit(image: Image.Image) -> None:
     """Call ``image.load()``, and raise `TooLargeError` if Pillow's limit stops AVIF's decoder.
 
     From Pillow 13.1 that decoder is given half of the limit, and fails above it as on damage.
+    Only another decoder can tell which it was.
     """
     try:
         image.load()
     except RuntimeError as error:
         limit = Image.MAX_IMAGE_PIXELS
-        if image.format == "AVIF" and limit is not None and image.width * image.height > limit // 2:
+        over = limit is not None and image.width * image.height > limit // 2
+        if image.format == "AVIF" and over and not _is_damaged_avif(image):
             size = f"{image.width}x{image.height} pixels, which AVIF counts twice,"
             raise _over_pillows_limit(size) from error
         raise
+
+
+def _is_damaged_avif(image: Image.Image) -> bool:
+    """Return whether FFmpeg, too, fails to decode the file of an AVIF image."""
+    import av
+
+    if (file := getattr(image, "fp", None)) is None:
+        return True  # Pillow lets go of the file once it has decoded a frame of this size.
+    file.seek(0)
+    options = {"max_pixels": str(MAX_PIXELS)}
+    try:
+        with av.open(io.BytesIO(file.read()), "r", "mov", options) as container:
+            for packet in container.demux(*container.streams.video):
+                packet.decode()
+    except av.FFmpegError:
+        return True
+    return False
 
 
 def _over_our_limit(size: str) -> TooLargeError:

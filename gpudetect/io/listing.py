@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import re
+import stat
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
+
+log = logging.getLogger("gpudetect")
 
 _IMAGE_SUFFIX = re.compile(
     r"\.(avif|bmp|gif|hei[cf]|hif|jfif|jp2|jpe?g|jpe|mpo|p[bgnp]m|png|tiff?|webp)", re.IGNORECASE
@@ -38,7 +42,20 @@ def files_under(folder: Path) -> list[Path]:
     """Return the files of a folder and its subfolders in natural order, without hidden ones.
 
     A subfolder that cannot be listed is returned as if it were a file, so that reading it fails.
+    Named pipes, sockets and devices are left out, since reading one may never end.
     """
+    return [path for path in _entries_under(folder) if not _is_special(path)]
+
+
+def _is_special(path: Path) -> bool:
+    try:
+        mode = path.stat().st_mode
+    except OSError:
+        return False  # Reading it will fail, and say why.
+    return not (stat.S_ISREG(mode) or stat.S_ISDIR(mode))
+
+
+def _entries_under(folder: Path) -> list[Path]:
     found: list[Path] = []
     seen: set[Path] = set()
     for parent, folders, names in os.walk(
@@ -90,10 +107,14 @@ def _images_under(
         return []
     root = folder.resolve()
     inner = [out.relative_to(root) for out in map(Path.resolve, skip) if root in out.parents]
-    sources = [InputFile(file, file.relative_to(folder)) for file in files_under(folder)]
-    return [
+    sources = [InputFile(file, file.relative_to(folder)) for file in _entries_under(folder)]
+    chosen = [
         source
         for source in sources
         if wanted(source.path) or os.path.isdir(source.path)
         if not any(map(source.name.is_relative_to, inner))
     ]
+    special = {source for source in chosen if _is_special(source.path)}
+    for source in sorted(special):
+        log.warning("%s: skipped: a pipe, socket or device, and not a file", source.path)
+    return [source for source in chosen if source not in special]

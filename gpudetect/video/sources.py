@@ -10,9 +10,11 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
+from PIL import Image
+
 from gpudetect.io import ImageError, ImageLike
-from gpudetect.io.errors import TooLargeError
-from gpudetect.io.frames import open_source
+from gpudetect.io.errors import UnknownFormatError
+from gpudetect.io.frames import SupportsRead, open_source
 from gpudetect.io.listing import InputFile, is_image_name, is_media_name, is_video_name, list_images
 
 Streamable: TypeAlias = "ImageLike | int | Iterable[Streamable]"
@@ -52,6 +54,11 @@ class Input:
         """Whether it is a camera or a URL. Only opening a URL shows whether it is really live."""
         return self.kind in ("url", "camera")
 
+    @property
+    def is_http(self) -> bool:
+        """Whether it is an HTTP or HTTPS URL."""
+        return self.kind == "url" and self.location.startswith(("http:", "https:"))
+
 
 def resolve(source: Streamable, skip: Collection[Path] = (), channels: str = "rgb") -> list[Input]:
     """Return the inputs in ``source``, expanding folders but for the subfolders in ``skip``."""
@@ -87,7 +94,7 @@ def hide_credentials(location: str) -> str:
 def _is_image(source: object) -> bool:
     if hasattr(source, "__dlpack__") or hasattr(source, "__cuda_array_interface__"):
         return len(getattr(source, "shape", ())) != 4
-    return isinstance(source, bytes | bytearray | memoryview) or hasattr(source, "getbands")
+    return isinstance(source, bytes | bytearray | memoryview | SupportsRead | Image.Image)
 
 
 def _live_input(source: object) -> Input | None:
@@ -128,7 +135,7 @@ def _inputs_at(source: Any, skip: Collection[Path]) -> list[Input]:
 def _is_video(path: Path) -> bool:
     """Decide by the suffix.
 
-    A file with an unknown suffix is a video unless it opens as an image.
+    A file with an unknown suffix is a video unless it starts as an image does.
     """
     if is_image_name(path) or os.path.isdir(path):
         return False
@@ -138,7 +145,7 @@ def _is_video(path: Path) -> bool:
         with open_source(path):
             return False
     except ImageError as error:
-        return not isinstance(error, TooLargeError)
+        return isinstance(error, UnknownFormatError)
 
 
 def _iterable_input(items: Iterable[Any], channels: str) -> Input:

@@ -171,7 +171,7 @@ def test_heic_and_the_message_without_its_extra(monkeypatch):
     pillow_heif.from_pillow(Image.fromarray(sign())).save(file, quality=-1, chroma=444)
     assert difference(load_frame(file.getvalue()).pixels, sign()) < 2
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    with pytest.raises(ImageError, match=r"HEIC needs .*\[heic\]"):
+    with pytest.raises(ImageError, match=r"HEIC needs .* pip install '\.\[heic\]'"):
         load_frame(file.getvalue())
 
 

@@ -133,8 +133,10 @@ def test_the_advised_setting_reads_every_format_up_to_our_limit(monkeypatch, for
     assert image_size(data) == (128, 48)
 
 
-def test_a_damaged_avif_is_not_blamed_on_pillows_limit():
+@pytest.mark.parametrize("pillows", [100, 12000, 10**6])
+def test_a_damaged_avif_is_not_blamed_on_pillows_limit(monkeypatch, pillows):
     data = encoded(SIGN, "AVIF")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", pillows)
     start = data.index(b"mdat") + 4
     with pytest.raises(ImageError, match="damaged"):
         load_frame(data[:start] + b"\xff" * (len(data) - start))
