@@ -11,10 +11,13 @@ import av
 import av.filter
 import cv2
 import numpy as np
-from av.video.reformatter import ColorRange, VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from gpudetect.video.containers import translate_ffmpeg_errors
+from gpudetect.video.matrices import RARE_MATRICES, to_rgb
 
+_ANY_MATRIX = {"src_colorspace": Colorspace.ITU601, "dst_colorspace": Colorspace.ITU601}
+"""For conversions that must leave the matrix alone. FFmpeg takes grey for BT.601's luma."""
 _thread_local = threading.local()
 
 
@@ -83,10 +86,36 @@ class DecodedFrame:
 
 
 def reformat(frame: av.VideoFrame, **target: Any) -> av.VideoFrame:
-    """Like `VideoFrame.reformat`, but reuses one converter per thread, which is faster."""
+    """Like `VideoFrame.reformat`, but faster, and it also takes the rarer colour matrices.
+
+    Raises `VideoError` if RGB is asked for from a matrix that has no conversion.
+    """
+    if frame.colorspace not in RARE_MATRICES:
+        return _swscale(frame, **target)
+    if av.VideoFormat(target["format"]).is_rgb:
+        return _swscale(_rare_to_rgb(frame), **target)
+    # Between YUV formats the matrix takes no part, and stays what it was.
+    converted = _swscale(frame, **target | _ANY_MATRIX)
+    converted.colorspace = frame.colorspace
+    return converted
+
+
+def _swscale(frame: av.VideoFrame, **target: Any) -> av.VideoFrame:
     if not hasattr(_thread_local, "reformatter"):
         _thread_local.reformatter = VideoReformatter()
     return _thread_local.reformatter.reformat(frame, threads=1, **target)
+
+
+def _rare_to_rgb(frame: av.VideoFrame) -> av.VideoFrame:
+    planar = _swscale(frame, format="yuv444p", **_ANY_MATRIX)
+    full_range = planar.color_range == ColorRange.JPEG
+    rgb = to_rgb(
+        np.dstack(frame_planes(planar)),
+        frame.colorspace,
+        frame.color_primaries,
+        full_range=full_range,
+    )
+    return av.VideoFrame.from_numpy_buffer(rgb, "rgb24")
 
 
 def frame_planes(frame: av.VideoFrame) -> list[np.ndarray]:
