@@ -6,7 +6,7 @@ import errno
 import ssl
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,10 +17,8 @@ from av.stream import Disposition
 
 from gpudetect.io.errors import VideoError
 from gpudetect.io.limit import MAX_PIXELS
+from gpudetect.video.downloads import TIMEOUT
 from gpudetect.video.sources import Input
-
-TIMEOUT = 10.0
-"""Seconds without data after which a connection counts as broken."""
 
 # FFmpeg also takes playlists and name patterns, which lead to other files, and shows text as video.
 _FILE_OPTIONS = {
@@ -36,11 +34,20 @@ _NETWORK_OPTIONS = {
     "analyzeduration": "1000000",
     "fpsprobesize": "0",
 }
+_REMOTE_FILE_OPTIONS = _NETWORK_OPTIONS | {
+    "protocol_whitelist": "rtp,udp",  # For an SDP file. All else is fetched by us.
+    "http_persistent": "0",
+    "http_multiple": "0",
+}
 # Cameras write tags that are not UTF-8. PyAV 18 must be told to take them, and 19 cannot be told.
 _METADATA_OPTIONS: dict[str, Any] = (
     {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 )
 _UNTRUSTED = "no secure connection: if its certificate is its own, name it in SSL_CERT_FILE"
+_NO_PROTOCOL = (
+    "this build of PyAV lacks the {} protocol: relay the stream as RTSP or UDP, "
+    "or build PyAV against an FFmpeg that has it"
+)
 _UNKNOWN = "not an image or video in a known format, or cut short before its index"
 
 # Each protocol takes its own of the options above, and PyAV 19 warns of the rest.
@@ -48,7 +55,7 @@ warnings.filterwarnings("ignore", "The demuxer did not use these options", modul
 
 
 def open_container(origin: Input) -> InputContainer:
-    """Open a video file, URL or camera for reading. Raises `VideoError`."""
+    """Open a video file, a camera, or a URL that is not HTTP. Raises `VideoError`."""
     location = origin.location
     settings: dict[str, Any] = {"timeout": TIMEOUT}
     if origin.kind == "camera":
@@ -65,13 +72,32 @@ def open_container(origin: Input) -> InputContainer:
         settings = {"container_options": _FILE_OPTIONS}
     with translate_ffmpeg_errors():
         try:
-            return av.open(location, "r", **settings, **_METADATA_OPTIONS)
-        except (av.InvalidDataError, av.ArgumentError, av.EOFError):
-            raise VideoError(_UNKNOWN) from None
+            return _open(location, settings)
+        except av.ProtocolNotFoundError:
+            raise VideoError(_NO_PROTOCOL.format(location.partition(":")[0].upper())) from None
         except OSError as error:
-            if error.errno == errno.EIO and location.startswith(("https:", "rtmps:", "rtsps:")):
+            if error.errno == errno.EIO and location.startswith(("rtmps:", "rtsps:")):
                 raise VideoError(_UNTRUSTED) from None
             raise
+
+
+def open_remote_file(
+    file: object, form: str | None = None, open_part: Callable[..., object] | None = None
+) -> InputContainer:
+    """Open a binary file whose bytes come from a server. Raises `VideoError`.
+
+    ``form`` is FFmpeg's name for its format, if known. ``open_part`` opens what a playlist names.
+    """
+    settings = {"timeout": TIMEOUT, "container_options": _REMOTE_FILE_OPTIONS}
+    with translate_ffmpeg_errors():
+        return _open(file, settings | {"format": form, "io_open": open_part})
+
+
+def _open(source: Any, settings: dict[str, Any]) -> InputContainer:
+    try:
+        return av.open(source, "r", **settings, **_METADATA_OPTIONS)
+    except (av.InvalidDataError, av.ArgumentError, av.EOFError):
+        raise VideoError(_UNKNOWN) from None
 
 
 def video_streams(container: InputContainer) -> list[av.VideoStream]:
@@ -94,15 +120,6 @@ def main_stream(container: InputContainer) -> av.VideoStream:
 def frame_area(stream: av.VideoStream) -> int:
     """Return the number of pixels in one frame of the stream."""
     return stream.codec_context.width * stream.codec_context.height
-
-
-def is_recording(container: InputContainer) -> bool:
-    """Return whether an opened URL is a recording, which has an end, and not a live stream."""
-    if container.format.name in ("dash", "hls", "rtsp"):
-        return bool(container.duration)
-    if container.format.name == "mpjpeg":
-        return False
-    return bool(container.size) or any(stream.frames for stream in container.streams.video)
 
 
 @contextmanager

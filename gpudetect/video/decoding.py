@@ -66,16 +66,24 @@ class Recording:
 
     Every reading of a file gives the same frames and pixels, however it is damaged. That takes
     decoding on one thread. With ``threaded`` it is faster, and the same only for an intact file.
+    ``packets`` stands in for the container's ``demux``, if some were read already.
     """
 
-    def __init__(self, container: InputContainer, origin: Input, *, threaded: bool = False) -> None:
+    def __init__(
+        self,
+        container: InputContainer,
+        origin: Input,
+        *,
+        threaded: bool = False,
+        packets: Callable[[], Iterator[av.Packet]] | None = None,
+    ) -> None:
         self.container, self.origin, self._threaded = container, origin, threaded
         self.stream = main_stream(container)
         self.stream.codec_context.thread_type = "AUTO"
         self.stream.codec_context.thread_count = 0 if threaded else 1
         self.start_time = max(container.start_time or 0, 0) / av.time_base
         self.timeline = Timeline(self.stream, self.start_time)
-        self._demuxer = Demuxer(container, self.stream)
+        self._demuxer = Demuxer(container, self.stream, packets or container.demux)
         self._decoder = TolerantDecoder(self.stream.codec_context)
         self._copy = FrameCopier()
         self._damaged_frames = 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from math import inf
 from typing import NamedTuple
 
@@ -67,11 +67,16 @@ class Demuxer:
         cut_short: Whether the end is missing. It is known once all packets have been read.
     """
 
-    def __init__(self, container: InputContainer, video: av.VideoStream) -> None:
+    def __init__(
+        self,
+        container: InputContainer,
+        video: av.VideoStream,
+        demux: Callable[[], Iterator[av.Packet]],
+    ) -> None:
         self.name = container.format.name.partition(",")[0]
         self.duration = (container.duration or 0) / av.time_base
         self.cut_short = False
-        self._container, self._video = container, video
+        self._demux, self._video = demux, video
         self._count, self._end, self._longest_step = 0, 0.0, 0.0
 
     def __iter__(self) -> Iterator[MarkedPacket]:
@@ -88,7 +93,7 @@ class Demuxer:
         with translate_ffmpeg_errors():
             while failures < _MAX_FAILED_READS:
                 try:
-                    for packet in self._container.demux():
+                    for packet in self._demux():
                         self._measure(packet)
                         if packet.size:
                             video = self._is_video(packet)

@@ -10,20 +10,16 @@ from time import monotonic
 from typing import NamedTuple
 
 import av
-from av.container import InputContainer
 from av.format import Flags
 
 from gpudetect.io.errors import VideoError
 from gpudetect.threads import JOIN_TIMEOUT
-from gpudetect.video.containers import (
-    frame_area,
-    main_stream,
-    open_container,
-    translate_ffmpeg_errors,
-)
+from gpudetect.video.connections import Connection
+from gpudetect.video.containers import frame_area, main_stream, translate_ffmpeg_errors
 from gpudetect.video.damage import TolerantDecoder
 from gpudetect.video.decoding import Timeline
 from gpudetect.video.pictures import Picture
+from gpudetect.video.replays import ReplayFilter
 from gpudetect.video.sources import Input
 
 log = logging.getLogger("gpudetect")
@@ -53,6 +49,8 @@ class LiveSource:
 
     A thread receives packets without pause. So they queue up here, where they can be dropped, and
     not in the network's buffers.
+
+    An HTTP source that gives the same packets twice, from start to end, is a file, and ends.
     """
 
     def __init__(self, origin: Input, reconnect: float, stop: Event) -> None:
@@ -60,11 +58,12 @@ class LiveSource:
         self._queue: deque[_QueuedPacket] = deque()
         self._condition, self._closed = Condition(), Event()
         self._error: Exception | None = None
+        self._replays, self._ended = ReplayFilter(), False
         self._received, self._began = 0, monotonic()
 
-    def pictures(self, container: InputContainer) -> Generator[Picture, None, None]:
+    def pictures(self, connection: Connection) -> Generator[Picture, None, None]:
         """Yield the frames of the opened source, and of each later connection to it."""
-        thread = Thread(target=self._receive, args=(container,), daemon=True)
+        thread = Thread(target=self._receive, args=(connection,), daemon=True)
         thread.start()
         number, expected, time = 0, 0, 0.0
         try:
@@ -91,10 +90,12 @@ class LiveSource:
                     return self._queue.popleft()
                 if self._error:
                     raise self._error
+                if self._ended:
+                    break
                 self._condition.wait(_POLL)
         return None
 
-    def _receive(self, container: InputContainer | None) -> None:
+    def _receive(self, connection: Connection | None) -> None:
         name = self._origin.name
         last_received, pause = monotonic(), _FIRST_PAUSE
         try:
@@ -102,15 +103,16 @@ class LiveSource:
                 before, cause = self._received, "the stream ended"
                 try:
                     with (
-                        container or open_container(self._origin) as opened,
+                        connection or Connection(self._origin) as opened,
                         translate_ffmpeg_errors(),
                     ):
-                        self._read_packets(opened, reconnected=container is None)
+                        self._read_packets(opened, reconnected=connection is None)
+                    self._ended = self._replays.repeated_all()
                 except VideoError as error:
                     cause = str(error)
-                if self._closed.is_set():
+                if self._closed.is_set() or self._ended:
                     return
-                if container or self._received > before:
+                if connection or self._received > before:
                     last_received, pause = monotonic(), _FIRST_PAUSE
                     if self._reconnect:
                         log.warning("%s: %s; reconnecting", name, cause)
@@ -118,11 +120,12 @@ class LiveSource:
                     raise VideoError(f"lost, and not back in {self._reconnect:g} s ({cause})")
                 if self._closed.wait(pause):
                     return
-                container, pause = None, min(2 * pause, _LONGEST_PAUSE)
+                connection, pause = None, min(2 * pause, _LONGEST_PAUSE)
         except Exception as error:
             self._error = error
 
-    def _read_packets(self, container: InputContainer, *, reconnected: bool) -> None:
+    def _read_packets(self, connection: Connection, *, reconnected: bool) -> None:
+        container = connection.container
         stream = main_stream(container)
         context, timeline = stream.codec_context, Timeline(stream, None)
         context.thread_type = "AUTO" if frame_area(stream) > _ONE_THREAD_PIXELS else "SLICE"
@@ -130,10 +133,13 @@ class LiveSource:
         if reconnected:
             timeline.time = timeline.next_time = monotonic() - self._began
         untimed = Flags.no_timestamps in Flags(container.format.flags)
-        for packet in container.demux(stream):
+        self._replays.restart()
+        for packet in connection.packets():
             if self._closed.is_set():
                 return
-            if not packet.size:
+            if packet.stream_index != stream.index or not packet.size:
+                continue
+            if self._origin.is_http and self._replays.is_repeat(packet):
                 continue
             if reconnected:
                 log.warning("%s: reconnected", self._origin.name)

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterable, Sequence
-from contextlib import closing
+import io
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import groupby
 from threading import Event
+from typing import TYPE_CHECKING
 
 from gpudetect.io import load_frame, read_pages
 from gpudetect.io.errors import VideoError
 from gpudetect.threads import read_ahead, thread_count
 from gpudetect.video.pictures import ArrayPixels, Ended, Picture
 from gpudetect.video.sources import Input, is_location, resolve
+
+if TYPE_CHECKING:
+    from gpudetect.video.downloads import Download
 
 Lane = Generator[Picture | Ended, None, None]
 """The pictures of inputs that one thread reads, with an `Ended` after each input."""
@@ -44,7 +49,8 @@ class Reader:
             yield from read_ahead(readers, at_once, in_step=in_step) if readers[1:] else readers[0]
 
     def _read(self, origin: Input) -> Lane:
-        read = {"image": _pages, "iterable": self._items}.get(origin.kind, self._frames)
+        readers: dict[str, Callable[[Input], Lane]] = {"image": _pages, "iterable": self._items}
+        read = readers.get(origin.kind, self._image_or_frames if origin.is_http else self._frames)
         due, end = 0, Ended(origin)
         try:
             with closing(read(origin)) as items:
@@ -76,21 +82,34 @@ class Reader:
             # A copy, since a camera's driver may fill the same array again while this one waits.
             yield Picture(origin, ArrayPixels(pixels.copy()), frame=number)
 
-    def _frames(self, origin: Input) -> Lane:
+    def _image_or_frames(self, origin: Input) -> Lane:
+        """Read what an HTTP server sends, which only its first bytes tell."""
+        from gpudetect.video.downloads import Client, Download
+        from gpudetect.video.stills import still_image
+
+        download = Download(Client(origin.location), origin.location)
+        with ExitStack() as opened:
+            opened.callback(download.close)
+            if (image := still_image(download)) is None:
+                opened.pop_all()
+        yield from self._frames(origin, download) if image is None else _pages(origin, image)
+
+    def _frames(self, origin: Input, download: Download | None = None) -> Lane:
         require_pyav()
-        from gpudetect.video.containers import is_recording, main_stream, open_container
+        from gpudetect.video.connections import Connection
         from gpudetect.video.decoding import Recording
         from gpudetect.video.live import LiveSource
 
-        container = open_container(origin)
-        if origin.kind == "camera" or (origin.kind == "url" and not is_recording(container)):
-            main_stream(container)  # A source without video is an error, not a break.
-            yield from LiveSource(origin, self.reconnect, self.stop).pictures(container)
-        else:
-            with container:
-                recording = Recording(container, origin, threaded=self.threaded)
-                yield from recording.pictures()
-            yield Ended(origin, damage=recording.damage)
+        connection = Connection(origin, download)
+        if not connection.is_recording():
+            yield from LiveSource(origin, self.reconnect, self.stop).pictures(connection)
+            return
+        with connection:
+            recording = Recording(
+                connection.container, origin, threaded=self.threaded, packets=connection.packets
+            )
+            yield from recording.pictures()
+        yield Ended(origin, damage=recording.damage)
 
 
 def require_pyav() -> None:
@@ -99,6 +118,10 @@ def require_pyav() -> None:
         raise VideoError("video needs PyAV: pip install av")
 
 
-def _pages(origin: Input) -> Lane:
-    for frame, page in read_pages(origin.location):
+def _pages(origin: Input, content: bytes | None = None) -> Lane:
+    source = origin.location
+    if content is not None:
+        source = io.BytesIO(content)
+        source.name = origin.name
+    for frame, page in read_pages(source):
         yield Picture(origin, ArrayPixels(frame.pixels), page)

@@ -1,6 +1,8 @@
 """Video files, folders and iterables through `Detector.stream`."""
 
+import io
 import itertools
+import os
 import shutil
 import threading
 from pathlib import Path
@@ -13,7 +15,10 @@ from PIL import Image
 
 from gpudetect import Detector, ImageError
 from gpudetect.io.errors import VideoError
+from gpudetect.io.listing import files_under
+from gpudetect.redaction.files import plan_tasks
 from gpudetect.video.sources import hide_credentials, resolve
+from tests.io.pictures import encoded
 from tests.pictures import ious, lettered
 from tests.video.clips import Scripted, number_of, numbered, read_clip, write_clip
 
@@ -141,6 +146,38 @@ def test_named_videos_go_in_step_and_a_folder_in_order(tmp_path):
     assert order([a, b]) == "a:0 b:0 a:1 b:1 a:2"
     assert order(tmp_path) == "a:0 a:1 a:2 ab:None b:0 b:1"
     assert order(iter([b, a])) == "b:0 b:1 a:0 a:1 a:2"
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+@pytest.mark.timeout(60)
+def test_special_files_in_a_folder_are_skipped_and_a_named_pipe_is_read(tmp_path, caplog):
+    (folder := tmp_path / "in").mkdir()
+    Image.fromarray(numbered(7)).save(folder / "real.png")
+    for name in "pipe.jpg", "pipe.mp4":
+        os.mkfifo(folder / name)
+    (folder / "link.png").symlink_to(folder / "pipe.jpg")
+    assert [Path(found.source).name for found in stream(folder)] == ["real.png"]
+    assert caplog.text.count("skipped: a pipe") == 3
+    assert files_under(folder) == [folder / "real.png"]
+    assert [task.origin.file.name.name for task in plan_tasks([folder], tmp_path / "out")] == [
+        "real.png"
+    ]
+    content = (folder / "real.png").read_bytes()
+    threading.Thread(target=(folder / "pipe.jpg").write_bytes, args=(content,)).start()
+    assert [number_of(found.image) for found in stream(folder / "pipe.jpg")] == [7]
+
+
+def test_open_files_are_images():
+    files = [io.BytesIO(encoded(numbered(number), "PNG")) for number in (3, 4)]
+    assert [number_of(found.image) for found in stream(files[0])] == [3]
+    assert [number_of(found.image) for found in stream(files)] == [3, 4]
+
+
+@pytest.mark.parametrize("name", ["scan.dcm", "IM0001"])
+def test_dicom_is_named_and_not_taken_for_video(tmp_path, name):
+    (tmp_path / name).write_bytes(bytes(128) + b"DICM" + 9 * encoded(numbered(0), "JPEG"))
+    with pytest.raises(ImageError, match=f"{name}: DICOM is not read"):
+        stream(tmp_path / name)
 
 
 def test_a_bad_source_spares_the_others(tmp_path, caplog):

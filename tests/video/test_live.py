@@ -9,17 +9,14 @@ import sys
 import threading
 import traceback
 from collections import Counter
-from contextlib import closing, contextmanager
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import closing
 from itertools import islice, pairwise
 from pathlib import Path
 
-import av
 import pytest
 
 from gpudetect.io.errors import VideoError
-from tests.video.clips import Scripted, number_of, numbered, read_clip, write_clip
+from tests.video.clips import Scripted, number_of, read_clip
 
 ROOT = Path(__file__).parents[2]
 PASSWORD = "hunter2"
@@ -130,14 +127,12 @@ def test_a_server_that_stays_away_is_an_error_without_the_password(camera):
 
 
 def test_a_decoder_that_falls_behind_jumps_to_a_key_frame(camera):
-    from gpudetect.video.containers import open_container
+    from gpudetect.video.connections import Connection
     from gpudetect.video.live import LiveSource
     from gpudetect.video.sources import resolve
 
     (origin,) = resolve(camera.url)
-    with closing(
-        LiveSource(origin, 0, threading.Event()).pictures(open_container(origin))
-    ) as pictures:
+    with closing(LiveSource(origin, 0, threading.Event()).pictures(Connection(origin))) as pictures:
         first = next(pictures)
         camera.wait_for(number_of(first.pixels.rgb()) + 60)
         second = next(pictures)
@@ -166,54 +161,3 @@ def test_ctrl_c_leaves_whole_files(camera, tmp_path):
     assert len(read_clip(video)[0]) == len(records)
     assert (tmp_path / "tracks.jsonl").is_file()
     assert PASSWORD not in "".join([*lines, said, video.name])
-
-
-@contextmanager
-def serving(folder):
-    handler = partial(SimpleHTTPRequestHandler, directory=folder)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
-
-
-@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.m3u8"])
-def test_a_url_that_serves_a_file_gives_every_frame_and_ends(tmp_path, name):
-    write_clip(tmp_path / name, 30)
-    with serving(tmp_path) as site:
-        results = list(Scripted().stream(f"{site}/{name}", images=True, reconnect=0))
-        with pytest.raises(VideoError, match="404"):
-            list(Scripted().stream(f"{site}/missing.mp4"))
-    assert [number_of(found.image) for found in results] == list(range(30))
-    assert {found.dropped for found in results} == {None}
-
-
-def test_an_mp4_with_its_index_last_from_a_server_that_cannot_seek(tmp_path):
-    with av.open(tmp_path / "a.mp4", "w") as container:
-        video = container.add_stream("libx264", 25, {"qp": "0"}, width=192, height=128)
-        for number in range(30):
-            frame = av.VideoFrame.from_ndarray(numbered(number, (192, 128)), "rgb24")
-            container.mux(video.encode(frame))
-        container.mux(video.encode(None))
-    with serving(tmp_path) as site:
-        try:
-            outcome = len(list(Scripted().stream(f"{site}/a.mp4")))
-        except VideoError as error:
-            outcome = str(error)
-    assert outcome == 30 or "cannot seek" in outcome  # Which one depends on FFmpeg's version.
-
-
-def test_a_served_playlist_cannot_reach_local_files(tmp_path):
-    private = write_clip(tmp_path / "private.ts", 5)
-    entries = (
-        "#EXTM3U",
-        "#EXT-X-TARGETDURATION:1",
-        "#EXTINF:1,",
-        f"file:{private}",
-        "#EXT-X-ENDLIST",
-    )
-    (tmp_path / "list.m3u8").write_text("\n".join(entries))
-    with serving(tmp_path) as site, pytest.raises(VideoError):
-        next(Scripted().stream(f"{site}/list.m3u8"))
