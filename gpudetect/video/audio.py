@@ -62,7 +62,7 @@ class AudioCopier:
         self._targets: dict[int, av.AudioStream] = {}
         self._copied: set[int] = set()
         self._edits: dict[int, SoundEdits] = {}
-        self._undecodable = 0
+        self._undecodable = self._refused = 0
         self._shifters: dict[int, _TimestampShifter] = defaultdict(
             partial(_TimestampShifter, recording.start_time)
         )
@@ -92,16 +92,24 @@ class AudioCopier:
         elif seconds_to_cut is None:
             self._shifters[index].shift(packet)
             packet.stream = self._targets[index]
-            self._writer.enqueue(partial(self._writer.container.mux, packet))
+            self._writer.enqueue(partial(self._mux, packet))
 
     def finish(self, recording: Recording) -> None:
         """Flush the decoders and encoders of the transcoded streams."""
         for index in self._targets.keys() - self._copied:
             self._transcode(recording.container.streams[index], None)
             self._writer.enqueue(partial(self._encode, self._targets[index], None))
-        if self._undecodable:
-            name = recording.origin.name
-            log.warning("%s: damaged packets of sound are left out: %d", name, self._undecodable)
+        self._writer.enqueue(partial(self._report_damage, recording.origin.name))
+
+    def _report_damage(self, name: str) -> None:
+        if count := self._undecodable + self._refused:
+            log.warning("%s: damaged packets of sound are left out: %d", name, count)
+
+    def _mux(self, packet: av.Packet) -> None:
+        try:
+            self._writer.container.mux(packet)
+        except (av.InvalidDataError, av.PatchWelcomeError):  # The muxer parses its header.
+            self._refused += 1
 
     def _add_output_stream(self, stream: av.AudioStream) -> av.AudioStream:
         container, form = self._writer.container, self._writer.form

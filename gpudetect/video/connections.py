@@ -19,6 +19,7 @@ from gpudetect.video.containers import main_stream, open_container, open_remote_
 from gpudetect.video.downloads import Client, Download
 from gpudetect.video.hls import PartOpener, is_playlist, read_playlist
 from gpudetect.video.sources import Input
+from gpudetect.video.stills import JPEG_START
 
 _PACE_WINDOW, _LIVE_PACE = 1.0, 1.5
 """A source is live if in so many seconds it sends no more than so many seconds of video."""
@@ -82,6 +83,8 @@ class Connection:
         if download.content_type == "multipart/x-mixed-replace":
             return open_remote_file(download, "mpjpeg")
         self._size_known = download.size is not None
+        if download.peek(len(JPEG_START)) == JPEG_START:  # FFmpeg takes seconds to be sure.
+            return open_remote_file(download, "mjpeg")
         if download.seekable() or not _has_index_last(download):
             return open_remote_file(download)
         copy = opened.enter_context(TemporaryFile())  # noqa: SIM115

@@ -10,7 +10,7 @@ from gpudetect.io.formats import SIGNATURE_BYTES, has_image_signature
 from gpudetect.io.listing import is_video_name
 from gpudetect.video.downloads import Download
 
-_JPEG_START = b"\xff\xd8\xff"
+JPEG_START = b"\xff\xd8\xff"
 _MOST_JPEGS_IN_A_PHOTO = 16
 """With its thumbnails, depth maps and so on. More, end to end, are Motion JPEG."""
 _FIRST_READ, _MAX_BYTES = 2**16, 2**31
@@ -21,13 +21,13 @@ def still_image(download: Download) -> bytes | None:
     data = download.peek(SIGNATURE_BYTES)
     if not has_image_signature(data):
         return None
-    jpeg = data.startswith(_JPEG_START)
+    jpeg = data.startswith(JPEG_START)
     named_as_video = is_video_name(Path(urlsplit(download.location).path))
     if jpeg and named_as_video and download.content_type != "image/jpeg":
         return None
     wanted = _FIRST_READ
     while len(data := download.peek(wanted)) == wanted:
-        if jpeg and data.count(_JPEG_START) > _MOST_JPEGS_IN_A_PHOTO:
+        if jpeg and data.count(JPEG_START) > _MOST_JPEGS_IN_A_PHOTO:
             return None
         if wanted >= _MAX_BYTES:
             raise TooLargeError(f"an image of over {_MAX_BYTES // 2**30} GB is not downloaded")

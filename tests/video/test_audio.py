@@ -87,12 +87,13 @@ def test_nothing_that_an_edit_list_cut_is_copied(tmp_path, codec, name, spans):
 
 
 @pytest.mark.parametrize("name", ["b.mp4", "b.webm"])
-def test_damaged_sound_does_not_stop_the_copy(tmp_path, name):
+def test_damaged_sound_does_not_stop_the_copy(tmp_path, caplog, name):
     source = write_clip(tmp_path / "a.ts", 50, sound="aac")
     with av.open(source) as container:
         places = [packet.pos for packet in container.demux(audio=0) if packet.pos]
     data = source.read_bytes()
-    source.write_bytes(data[: places[2] + 188] + data[places[2] + 376 : -188])
+    header = data.index(b"\xff\xf1", places[2])  # That of an AAC frame.
+    source.write_bytes(data[:header] + bytes(7) + data[header + 7 :])
     output = copied(source, tmp_path / name)
     assert len(read_clip(output)[0]) == 50
     with av.open(output) as container:
@@ -100,3 +101,4 @@ def test_damaged_sound_does_not_stop_the_copy(tmp_path, name):
             packet.pts * packet.time_base for packet in container.demux(audio=0) if packet.size
         ]
     assert stamps[-1] - stamps[0] > 1.8
+    assert "damaged packets of sound" in caplog.text
