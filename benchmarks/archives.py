@@ -42,7 +42,7 @@ def main() -> None:
     """Print the tables."""
     arguments = parser(__doc__)
     arguments.add_argument("--only", choices=("rate", "memory"), help="leaves out the projection")
-    arguments.add_argument("--photographs", type=int, default=3500)
+    arguments.add_argument("--photographs", type=int, default=2500)
     arguments.add_argument("--tiny", type=int, default=200_000, help="the larger of the two counts")
     asked = arguments.parse_args()
     print(machine("distributed"))
@@ -142,7 +142,7 @@ def _rate(folder: Path) -> Costs:
         [name, f"{t:.1f}", f"{len(files) / t:.1f}", f"{one['seconds'] / t:.2f}", f"{plain / t:.1%}"]
         for name, t in times.items()
     ]
-    header = "Run", "Seconds", "Images a second", "Times one worker", "Of the plain loops"
+    header = "Run", "Seconds", "Images per second", "Times one worker", "Of the plain loops"
     print_table(f"{len(files)} photographs, from start to exit", header, rows)
     return two
 
@@ -197,7 +197,7 @@ def _project(photographs: Costs, tiny: Costs) -> None:
     rows += [
         [n, f"{size:.0f} bytes", f"{size * ARCHIVE / 1e9:,.0f} GB"] for n, size in sizes.items()
     ]
-    print_table("Costs", ["Cost", "An image, measured", f"{ARCHIVE:,} images, projected"], rows)
+    print_table("Costs", ["Cost", "Per image, measured", f"{ARCHIVE:,} images, projected"], rows)
 
     # With two workers both figures include idle polling, so this cap is on the low side.
     serial = max(photographs["driver_cpu"], photographs["scheduler_cpu"]) / photographs["images"]

@@ -9,11 +9,13 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
+from joblib import Memory
 
 from gpudetect.io import load_rgb
 from gpudetect.model import DEFAULT_MODEL, shipped_models
@@ -28,6 +30,23 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     where = "the folder that holds train, dev and media"
     made.add_argument("data", type=lambda name: Path(name).resolve(), help=where)
     return made
+
+
+def add_cache_option(made: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    """Add ``--cache``, a `joblib.Memory`. A benchmark that fits models keeps them there."""
+    made.add_argument(
+        "--cache",
+        type=partial(Memory, verbose=0),
+        default=Memory(None),
+        metavar="FOLDER",
+        help="keeps the fitted models, so that a second run only tests and times them; "
+        "delete it when the training code or the data changes",
+    )
+    return made
+
+
+def quietly(*_: object) -> None:
+    """A progress callback that shows nothing."""
 
 
 def machine(*packages: str) -> str:

@@ -35,7 +35,7 @@ ROWS = [
     ("td500", "line", "IoU F", lambda pairs: metrics.iou(pairs).f),
     ("plates", "line", "located", metrics.located),
     ("containers", "line", "coverage recall", lambda pairs: metrics.coverage(pairs).recall),
-    ("no-text", "line", "boxes an image", metrics.boxes_per_image),
+    ("no-text", "line", "boxes per image", metrics.boxes_per_image),
 ]
 SETS = list(dict.fromkeys(row[0] for row in ROWS))
 _TIMED = "icdar2003", "icdar2015"
@@ -174,7 +174,7 @@ def _plot(found: dict[str, Measured], path: Path) -> None:
             f"gpudetect {name}" if ours else name, (x, y), (0, -17 if number % 2 else 9), **side
         )
     axes.set(xscale="log", ylim=(0, 1), ylabel="Coverage F (higher is better)")
-    axes.set(xlabel="Milliseconds an image on the CPU (lower is better)")
+    axes.set(xlabel="Milliseconds per image on the CPU (lower is better)")
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter("")

@@ -8,12 +8,12 @@ import numpy as np
 
 from benchmarks.common import parser, print_table
 from gpudetect import Detector
-from gpudetect.backend.cpu import NumpyBackend
-from gpudetect.model.classifiers import Linear
-from gpudetect.classify import classify
+from gpudetect.backend.cpu import CPU
 from gpudetect.evaluation import metrics
 from gpudetect.evaluation.datasets import load_dataset
 from gpudetect.model import Model
+from gpudetect.pipeline.classify import decide_on_host
+from gpudetect.pipeline.papers.pipeline import PaperPipeline
 from gpudetect.training import fabrizio, fit
 
 _PAPER = {"pseudo-zernike": "83.4", "fourier": "89.5", "polar": "88.7"}
@@ -29,18 +29,20 @@ def main() -> None:
         for name in ("icdar2003", "no-text")
         for sample in load_dataset(data / "train" / name)
     ]
-    model, cpu, layer = Model.load("fabrizio"), NumpyBackend(), fabrizio.LETTERS
+    model, layer = Model.load("fabrizio"), fabrizio.LETTERS
 
     rng = np.random.default_rng(0)
     x, y = fabrizio.letter_set(dev, _TEST_SAMPLES_A_CLASS, rng)
-    scores = {name: model.classifiers[f"{layer.name}.{name}"](cpu, x[name]) for name in x}
+    scores = {
+        name: decide_on_host(model.classifiers[f"{layer.name}.{name}"], x[name]) for name in x
+    }
     fitted, labels = fabrizio.letter_set(train, fabrizio.SAMPLES_A_CLASS, rng)
     # Each descriptor is given the same total variance, or the longest would drown the others.
     weights = {name: 1 / np.sqrt(part.var(axis=0).sum()) for name, part in fitted.items()}
     joined = [np.hstack([parts[name] * weights[name] for name in x]) for parts in (fitted, x)]
     early = fit.exact_svm(joined[0], labels, c=4, standardise=False)
-    scores["late fusion"] = classify(cpu, layer, model.classifiers, x)
-    scores["early fusion"] = early(cpu, joined[1])
+    scores["late fusion"] = PaperPipeline(model).classify(CPU, layer, x)
+    scores["early fusion"] = decide_on_host(early, joined[1])
     paper = _PAPER | {"late fusion": "92.9", "early fusion": "worse than late"}
     rows = [[name, f"{100 * np.mean((s > 0) == y):.1f}", paper[name]] for name, s in scores.items()]
     print_table(
@@ -49,17 +51,15 @@ def main() -> None:
 
     papers_features = {k: v for k, v in model.settings.validation.items() if k != "confidence"}
     strict = replace(model, settings=replace(model.settings, validation=papers_features))
-    accept_all = Linear(
-        np.zeros(len(model.classifiers["validation"].scale), np.float32), np.ones(1)
-    )
+    unvalidated = replace(model, settings=replace(model.settings, validation={}, threshold=0))
     variants = {
-        "none": replace(model, classifiers=model.classifiers | {"validation": accept_all}),
+        "none": unvalidated,
         "HOG and letter statistics": fabrizio.with_validation(strict, train, rng),
         "those and the letters' scores (shipped)": model,
     }
     rows = []
     for name, variant in variants.items():
-        detector = Detector(variant)
+        detector = Detector(variant, "numpy")
         pairs = [(sample, detector(sample.image, level="word").quads) for sample in dev]
         rows.append(
             [name, *(f"{v:.3f}" for v in metrics.icdar2003(pairs) + metrics.deteval(pairs))]

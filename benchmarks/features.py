@@ -56,7 +56,7 @@ def in_python(scratch: Path) -> dict[str, Ready]:
 
 
 def timed(ready: Ready, *images: np.ndarray) -> float:
-    """A feature's milliseconds a picture. Quick work is noisy, so it is repeated most."""
+    """A feature's milliseconds per picture. Quick work is noisy, so it is repeated most."""
     works = [ready(image) for image in images]
     first = milliseconds(lambda work: work(), works, 1)
     rounds = min(int(_MILLISECONDS_EACH / first / len(works)), 25)

@@ -1,4 +1,4 @@
-"""How each feature's time for a pixel or an item changes at ten times the usual size."""
+"""How each feature's time per pixel or item changes at ten times the usual size."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from benchmarks.video import looped
 from gpudetect import Detector, batch, redact
 from gpudetect.evaluation.datasets import load_dataset
 
-_PHOTOGRAPHS, _FRAMES, _LEARNT = 50, 140, 10
+_PHOTOGRAPHS, _FRAMES, _DISTINCT = 20, 140, 10
 
 
 def report(given: argparse.Namespace) -> None:
@@ -41,7 +41,7 @@ def report(given: argparse.Namespace) -> None:
 
 
 def _grown(ready: Ready, image: np.ndarray) -> list[str]:
-    """Milliseconds a picture, and the growth against ten in turn and against one again and again.
+    """Milliseconds per picture, and the growth against ten in turn and against one again and again.
 
     One picture that is used again stays in the processor's cache, which ten cannot.
     """
@@ -53,7 +53,7 @@ def _grown(ready: Ready, image: np.ndarray) -> list[str]:
 def _many(data: Path, scratch: Path) -> Iterator[list[object]]:
     def photographs(count: int) -> Path:
         """A labelled folder of the same few, again and again."""
-        samples = load_dataset(data / "dev/icdar2015")[:_LEARNT]
+        samples = load_dataset(data / "dev/icdar2015")[:_DISTINCT]
         (folder := scratch / f"{count} photographs").mkdir(exist_ok=True)
         for number in range(count):
             image = samples[number % len(samples)].image
@@ -67,7 +67,7 @@ def _many(data: Path, scratch: Path) -> Iterator[list[object]]:
     def run(name: str, output: str | None, source: Path) -> None:
         command(scratch, name, source, *(["--output", f"{source.stem}-{output}"] * bool(output)))
 
-    def for_detection(source: Path) -> None:
+    def batch_in_python(source: Path) -> None:
         batch(source, source.with_name(f"{source.name}-python"), detector)
 
     detector = Detector(backend="numpy")
@@ -76,12 +76,12 @@ def _many(data: Path, scratch: Path) -> Iterator[list[object]]:
         "gpudetect detect, a folder": (photographs, _PHOTOGRAPHS, partial(run, "detect", None)),
         "stream, a video": (clip, _FRAMES, lambda s: list(detector.stream(s))),
         "gpudetect detect, a video": (clip, _FRAMES, partial(run, "detect", None)),
-        "redact, a folder": (photographs, _LEARNT, lambda s: redact(s, f"{s}-hidden")),
+        "redact, a folder": (photographs, _DISTINCT, lambda s: redact(s, f"{s}-hidden")),
         "gpudetect redact, a video": (clip, _FRAMES, partial(run, "redact", "hidden.mp4")),
-        "batch": (photographs, _PHOTOGRAPHS, searched),
+        "batch": (photographs, _PHOTOGRAPHS, batch_in_python),
         "gpudetect batch": (photographs, _PHOTOGRAPHS, partial(run, "batch", "results")),
         "gpudetect eval": (photographs, _PHOTOGRAPHS, partial(run, "eval", "report")),
-        "gpudetect train": (photographs, _LEARNT, partial(run, "train", "model.npz")),
+        "gpudetect train": (photographs, _DISTINCT, partial(run, "train", "model.npz")),
     }
     for name, (make, usual, work) in features.items():
         each = []

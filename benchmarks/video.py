@@ -1,4 +1,4 @@
-"""Video: the commands' frames a second, how well decoding overlaps detection, and memory."""
+"""Video: the commands' frames per second, how well decoding overlaps detection, and memory."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -17,11 +17,18 @@ import numpy as np
 
 from benchmarks.common import machine, parser, print_table
 from gpudetect import Detections, Detector
+from gpudetect.backend.batcher import Batcher
+from gpudetect.backend.cpu import NumpyBackend
+from gpudetect.backend.cuda import CudaBackend
+from gpudetect.backend.limits import BatchLimit
+from gpudetect.io import load_frame
 from gpudetect.video.containers import open_container
 from gpudetect.video.decoding import Recording
 from gpudetect.video.sources import resolve
 
 COMMAND = sys.executable, "-m", "gpudetect"
+_GPU_BATCH_PIXELS = 2**26
+_TABLES = "commands", "overlap", "memory"
 
 
 def looped(clip: Path, frames: int, path: Path) -> Path:
@@ -39,7 +46,7 @@ def looped(clip: Path, frames: int, path: Path) -> Path:
 
 
 def rate(work: Callable[[], Iterable[object]], rounds: int) -> float:
-    """The median of the items a second."""
+    """The median of the items per second."""
     rates = []
     for _ in range(rounds):
         start = time.perf_counter()
@@ -69,25 +76,37 @@ def commands(clip: Path, scratch: Path, rounds: int) -> None:
     print_table(f"{clip.name}, start-up and decoding included", ("Command", "Frames/s"), rows)
 
 
-class OtherProcessor(Detector):
-    """Takes a set time for each frame without using the CPU.
+class _BatchedLikeCuda(NumpyBackend):
+    """Batches as large, and as many at once, as on a GPU."""
 
-    Like a GPU, it has a queue: it does one batch at a time, and goes on to the next whether or not
-    the thread that waits for the last has been woken yet.
+    concurrency = CudaBackend.concurrency
+
+    def __init__(self) -> None:
+        self.limit = BatchLimit(_GPU_BATCH_PIXELS)
+
+
+class SimulatedGpu(Detector):
+    """Takes a set time for each frame without using the CPU, and gives the same boxes for all.
+
+    Frames reach it through the real `Batcher`. Like a GPU, it has a queue: it does one batch at a
+    time, and goes on to the next whether or not the thread that waits for the last has been woken.
     """
 
     def __init__(self, seconds: float, answer: Detections) -> None:
-        super().__init__()
+        super().__init__(backend=_BatchedLikeCuda())
         self._seconds, self._answer = seconds, answer
         self._queue, self._free_at = threading.Lock(), 0.0
 
-    def batch(self, images: list[np.ndarray], **_: object) -> list[Detections]:
-        """The same boxes for each."""
+    def batcher(self, **_: object) -> Batcher[Detections]:
+        """See `Detector.batcher`."""
+        return Batcher(self.backend, load_frame, self._wait)
+
+    def _wait(self, _ops: object, frames: Sequence[object]) -> list[Detections]:
         with self._queue:
             start = max(self._free_at, time.perf_counter())
-            done = self._free_at = start + self._seconds * len(images)
+            done = self._free_at = start + self._seconds * len(frames)
         time.sleep(max(done - time.perf_counter(), 0))
-        return [self._answer] * len(images)
+        return [self._answer] * len(frames)
 
 
 def overlap(clip: Path, rounds: int) -> None:
@@ -105,7 +124,7 @@ def overlap(clip: Path, rounds: int) -> None:
         # The machine's speed drifts, so each round has its own yardsticks. Short rounds are noisy.
         for _ in range(4 * rounds if times else rounds):
             decoding = rate(decoded, 1)
-            detector = OtherProcessor(times / decoding, answer) if times else real
+            detector = SimulatedGpu(times / decoding, answer) if times else real
             alone = rate(partial(detector.batch, frames), 1)
             stream = rate(partial(detector.stream, clip), 1)
             measured.append((decoding, alone, stream, stream / min(alone, decoding)))
@@ -114,7 +133,7 @@ def overlap(clip: Path, rounds: int) -> None:
         name = simulated if times else f"The detector, on {real.backend.name}"
         rows.append([name, *(f"{each:.0f}" for each in rates), f"{share:.0%}"])
     header = "Detection", "Decoding alone", "Detection alone", "Stream", "Of the slower"
-    print_table("Frames a second", header, rows)
+    print_table("Frames per second", header, rows)
 
 
 def memory(clip: Path, frames: int, scratch: Path) -> None:
@@ -137,7 +156,7 @@ def memory(clip: Path, frames: int, scratch: Path) -> None:
 def main() -> None:
     """Run it."""
     options = parser(__doc__)
-    options.add_argument("--only", choices=("commands", "overlap", "memory"))
+    options.add_argument("--only", nargs="+", choices=_TABLES, default=_TABLES)
     options.add_argument("--rounds", type=int, default=3)
     options.add_argument("--frames", type=int, default=20_000, help="for memory")
     options.add_argument("--clip", type=Path, help="for memory, in place of shopping-street.mp4")
@@ -146,11 +165,11 @@ def main() -> None:
     print(machine("av"))
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        if arguments.only in (None, "commands"):
+        if "commands" in arguments.only:
             commands(clips / "plate.mp4", scratch, arguments.rounds)
-        if arguments.only in (None, "overlap"):
+        if "overlap" in arguments.only:
             overlap(looped(clips / "plate.mp4", 420, scratch / "looped.mp4"), arguments.rounds)
-        if arguments.only in (None, "memory"):
+        if "memory" in arguments.only:
             memory(arguments.clip or clips / "shopping-street.mp4", arguments.frames, scratch)
 
 

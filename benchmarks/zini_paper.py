@@ -3,23 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 from sklearn.metrics import roc_curve
 
-from benchmarks.common import machine, milliseconds, parser, print_table
-from gpudetect.backend.protocol import Primitives
-from gpudetect.classify import classify
-from gpudetect.describe import describe
-from gpudetect.describe.regions import Regions
+from benchmarks.common import add_cache_option, machine, milliseconds, parser, print_table, quietly
 from gpudetect.evaluation.datasets import load_dataset
 from gpudetect.model import Model
-from gpudetect.pipeline import Pipeline
+from gpudetect.pipeline.papers.pipeline import PaperPipeline
+from gpudetect.pipeline.papers.shapes import Shapes
 from gpudetect.training import driver, selection, targets, zini
 from gpudetect.training.corpus import Picture
-from gpudetect.training.examples import CPU, filtered
+from gpudetect.training.examples import filtered
 from gpudetect.training.labels import TEXT, UNKNOWN
 from gpudetect.training.rls import rls
 from gpudetect.training.truth import WORD, Truth
@@ -37,27 +33,32 @@ Roc = tuple[np.ndarray, np.ndarray]
 
 def main() -> None:
     """Print the tables, and draw the ROC curves."""
-    options = parser(__doc__)
+    options = add_cache_option(parser(__doc__))
     options.add_argument("--plot", type=Path, help="where to save the ROC curves")
     given = options.parse_args()
     print(machine())
-
-    def pictures(split: str, *names: str) -> list[Picture]:
-        sources = [driver.Source(load_dataset(given.data / split / n), *_SETS[n]) for n in names]
-        return driver.corpus(sources, Model.load("scene"), 0, (), 0, _quietly)
-
-    features, y = zini.training_set(pictures("train", *_SETS), 0, _quietly)
+    features, y, models = given.cache.cache(_fitted)(given.data)
     _single_features(features, y)
-    models = {a: zini.fit_model(features, y, zini.Design(a), 0, _quietly) for a in _ARCHITECTURES}
     print("\nLayers of pairs:", "; ".join(layer.name for layer in models["pairs"].settings.layers))
-    curves = {name: _architectures(name, models, pictures("dev", name)) for name in list(_SETS)[:2]}
+    curves = {
+        name: _architectures(name, models, _pictures(given.data / "dev", name))
+        for name in list(_SETS)[:2]
+    }
     _segmentation(given.data)
     if given.plot:
         _plot(curves, given.plot)
 
 
-def _quietly(*_: object) -> None:
-    """Progress is not shown."""
+def _pictures(split: Path, *names: str) -> list[Picture]:
+    sources = [driver.Source(load_dataset(split / name), *_SETS[name]) for name in names]
+    return driver.corpus(sources, Model.load("scene"), 0, (), 0, quietly)
+
+
+def _fitted(data: Path) -> tuple[selection.Features, np.ndarray, dict[str, Model]]:
+    """The training set's features and labels, and a model of each architecture."""
+    features, y = zini.training_set(_pictures(data / "train", *_SETS), 0, quietly)
+    models = {a: zini.fit_model(features, y, zini.Design(a), 0, quietly) for a in _ARCHITECTURES}
+    return features, y, models
 
 
 def _single_features(features: selection.Features, y: np.ndarray) -> None:
@@ -83,7 +84,7 @@ def _architectures(name: str, models: dict[str, Model], pictures: list[Picture])
     y, rows, curves = label[label != UNKNOWN] == TEXT, [], {}
     times = _times(models, found)
     for architecture, model in models.items():
-        scores = np.vstack([_layer_scores(model, regions) for regions in found])[label != UNKNOWN]
+        scores = np.vstack([_layer_scores(model, shapes) for shapes in found])[label != UNKNOWN]
         passed = (scores > 0).all(axis=1)
         # A cascade has one operating point. A last classifier's threshold draws a curve.
         last = np.where((scores[:, :-1] > 0).all(axis=1), scores[:, -1], -np.inf)
@@ -94,38 +95,43 @@ def _architectures(name: str, models: dict[str, Model], pictures: list[Picture])
         rates = f"{passed[y].mean():.1%}", f"{passed[~y].mean():.1%}"
         speed = f"{times[architecture]:.1f}", f"{times['single'] / times[architecture]:.1f}x"
         rows.append([architecture, equal, *rates, *speed])
-    header = ["Architecture", "Equal error rate", "Hits", "False positives", "ms an image", "Speed"]
+    header = [
+        "Architecture",
+        "Equal error rate",
+        "Hits",
+        "False positives",
+        "ms per image",
+        "Speed",
+    ]
     print_table(f"{name}: {y.sum()} characters and {(~y).sum()} other regions", header, rows)
     return curves
 
 
-def _times(models: dict[str, Model], found: Sequence[Regions]) -> dict[str, float]:
-    """Milliseconds an image. The models take turns at each, so a slow spell falls on them all."""
-    spent = [
-        [milliseconds(CPU.run, [partial(_cascade, model, regions)], 5) for model in models.values()]
-        for regions in found
-    ]
+def _times(models: dict[str, Model], found: Sequence[Shapes]) -> dict[str, float]:
+    """Milliseconds per image. The models take turns at each, so a slow spell falls on them all."""
+    spent = [[_cascade_time(model, shapes) for model in models.values()] for shapes in found]
     return dict(zip(models, np.mean(spent, axis=0), strict=True))
 
 
-def _cascade(model: Model, regions: Regions, _ops: Primitives) -> Regions:
-    return Pipeline(model).cascade(regions.of(regions.table))
+def _cascade_time(model: Model, shapes: Shapes) -> float:
+    pipeline = PaperPipeline(model)
+    return milliseconds(lambda ids: pipeline.cascade(shapes.regions, ids), [shapes.ids])
 
 
-def _layer_scores(model: Model, regions: Regions) -> np.ndarray:
-    layers, regions = model.settings.layers, regions.of(regions.table)
-    scores = [classify(CPU, a, model.classifiers, describe(regions, a.descriptors)) for a in layers]
-    return np.column_stack(scores)
+def _layer_scores(model: Model, shapes: Shapes) -> np.ndarray:
+    """(N, layers): every layer's decision value for every region."""
+    pipeline, layers = PaperPipeline(model), model.settings.layers
+    return np.column_stack([pipeline.scores(shapes.regions, shapes.ids, each) for each in layers])
 
 
 def _segmentation(data: Path) -> None:
     """The share of characters that are a region of their own, on the best level for their word."""
     separate = total = 0
     for sample in load_dataset(data / "dev/icdar2003"):
-        regions = filtered(Model(zini.SETTINGS, {}), sample.image)
-        label, box = targets.regions_in(regions, Truth.of(sample, WORD, complete=True))
+        regions, ids = filtered(Model(zini.SETTINGS, {}), sample.image)
+        label, box = targets.regions_in(regions, ids, Truth.of(sample, WORD, complete=True))
         for number in np.flatnonzero(~sample.ignore):
-            planes = regions.table["plane"][(label == TEXT) & (box == number)]
+            planes = regions.table["plane"][ids][(label == TEXT) & (box == number)]
             separate += min(np.bincount(planes, minlength=1).max(), len(sample.texts[number]))
             total += len(sample.texts[number])
     print(f"\nNiblack keeps {separate / total:.0%} of the {total} characters of icdar2003")
