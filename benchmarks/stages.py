@@ -23,8 +23,8 @@ from gpudetect.demo import sample
 
 HOST = "the host's logic"
 _PRIMITIVES = (
-    *("pyramid", "toggle", "label", "shapes", "hog", "slices", "strip_columns", "windows"),
-    *("predict", "pool", "tiles"),
+    *("subsample", "pyramid", "toggle", "label", "shapes", "hog", "slices", "strip_columns"),
+    *("windows", "predict", "pool", "tiles"),
 )
 
 

@@ -20,6 +20,7 @@ from gpudetect.io.roi import Roi, cropped
 from gpudetect.model import DEFAULT_MODEL, Model
 from gpudetect.pipeline.base import Pipeline
 from gpudetect.pipeline.choice import pipeline_for
+from gpudetect.pipeline.exposure import in_any_light, second_exposures
 from gpudetect.pipeline.ordering import in_reading_order
 from gpudetect.pipeline.text import Text
 from gpudetect.pipeline.trace import Stage, trace
@@ -136,7 +137,7 @@ class Detector:
         pipeline, depth = self.pipeline(level), LEVELS.index(level)
 
         def work(ops: Primitives, frames: Sequence[Frame]) -> list[Detections]:
-            levels = map(_levels, pipeline(ops, frames), frames)
+            levels = map(_levels, in_any_light(pipeline, ops, frames), frames)
             return [next(islice(each, depth, None)) for each in levels]
 
         return self._batcher(work, channels, roi)
@@ -147,7 +148,7 @@ class Detector:
         """The lines, words and characters of one image, linked by their ``parents``."""
 
         def work(ops: Primitives, frames: Sequence[Frame]) -> list[dict[Level, Detections]]:
-            return list(map(_by_level, self.pipeline()(ops, frames), frames))
+            return list(map(_by_level, in_any_light(self.pipeline(), ops, frames), frames))
 
         return self._batcher(work, channels, roi).run(image)
 
@@ -177,7 +178,12 @@ class Detector:
         """What each stage kept and dropped in one image."""
 
         def work(ops: Primitives, frames: Sequence[Frame]) -> list[Trace]:
-            polarity, stages, text = trace(ops, self.pipeline(), *frames)
+            pipeline, (exposure,) = self.pipeline(), second_exposures(ops, frames)
+            # A frame that is dim throughout shows nothing as it is.
+            shown = frames[0]._replace(exposure=exposure if exposure and exposure.colour else None)
+            polarity, stages, text = trace(ops, pipeline, shown)
+            if exposure:
+                (text,) = in_any_light(pipeline, ops, frames)
             return [Trace(polarity, stages, _by_level(text, *frames))]
 
         return self._batcher(work, channels, None).run(image)

@@ -10,6 +10,13 @@ from gpudetect.model.settings import Tmms
 from gpudetect.pipeline.segment import segment
 
 
+POOR_LIGHT = {
+    "dim": lambda rgb: np.uint8(rgb * 0.08),
+    "haze": lambda rgb: np.uint8(rgb * 0.12 + 150),
+    "shade": lambda rgb: np.vstack([np.uint8(rgb * 0.12), np.full_like(rgb, 240)]),
+}
+
+
 def lettered(*texts, size=(640, 240), ink=(20, 20, 20), paper=(235, 235, 235), em=40):
     """RGB pixels with each (x, y, text) drawn, and the box of each text."""
     image = Image.new("RGB", size, paper)

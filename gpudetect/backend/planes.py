@@ -24,6 +24,16 @@ class Crop(NamedTuple):
     image_height: int
 
 
+class Exposure(NamedTuple):
+    """A stretch of a frame's levels: each becomes ``(level - black) * gain``, before clipping."""
+
+    black: int
+    gain: int
+    """At most 16."""
+    colour: bool
+    """Whether the colour channels are searched too."""
+
+
 class Frame(NamedTuple):
     """C-contiguous uint8 pixels, (H, W) or (H, W, 3), on the host or on the device."""
 
@@ -33,6 +43,7 @@ class Frame(NamedTuple):
     """Where the pixels lie in their image, if they are only a part of it."""
     ready: Any = None
     """For pixels on a GPU: the CUDA event after which they may be read."""
+    exposure: Exposure | None = None
 
     @property
     def area(self) -> int:
@@ -51,6 +62,12 @@ class Channel(NamedTuple):
     weights: tuple[int, int, int]
     offset: int
     first_level: int
+
+    def mixture(self, frame: Frame) -> tuple[int, ...]:
+        """The weights in the order of a frame's bytes, and the offset, under its exposure."""
+        black, gain, _ = frame.exposure or (0, 1, True)
+        weights = [weight * gain for weight in self.weights[:: -1 if frame.bgr else 1]]
+        return *weights, self.offset - black * sum(weights) // 256
 
 
 CHANNELS = {
@@ -104,7 +121,10 @@ class Planes:
         Every frame has its first channel at full size, however small it is. A grey frame has
         that channel only, since the others would be flat.
         """
-        return _lay_out(tuple(f.pixels.shape for f in frames), tuple(channels), smallest_side)
+        shapes = (
+            f.pixels.shape[: 2 if f.exposure and not f.exposure.colour else 3] for f in frames
+        )
+        return _lay_out(tuple(shapes), tuple(channels), smallest_side)
 
     def view(self, buffer: Array, index: int) -> Array:
         """One plane of a buffer, as an (H, W) view."""

@@ -160,6 +160,9 @@ class Primitives(Protocol):
         more than is needed, while a GPU computes every row first, which spares it a wait.
         """
 
+    def subsample(self, frames: Sequence[Frame], steps: Sequence[int]) -> list[np.ndarray]:
+        """``pixels[::step, ::step]`` of each frame, contiguous and for the host."""
+
     def pyramid(self, frames: Sequence[Frame], planes: Planes) -> Array:
         """The pixel buffer of the frames, as `Channel` and `PLANE` define it."""
 

@@ -39,6 +39,7 @@ class NumpyBackend:
     name = "numpy"
     xp = np
 
+    subsample = staticmethod(pyramid.subsample)
     pyramid = staticmethod(pyramid.pyramid)
     toggle = staticmethod(toggle.toggle)
     niblack = staticmethod(niblack.niblack)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from gpudetect.backend.cpu.rows import PIXELS_PER_THREAD
 from gpudetect.backend.jit import compiled, jitable
-from gpudetect.backend.planes import Channel, Frame, Planes
+from gpudetect.backend.planes import Frame, Planes
 from gpudetect.backend.threads import even_cuts, spread
 
 _BAND_HALVINGS = 4
@@ -26,10 +25,16 @@ def pyramid(frames: Sequence[Frame], planes: Planes) -> np.ndarray:
         source = np.ascontiguousarray(frame.pixels).reshape(height, -1)
         source.flags.writeable = False  # Else Numba would compile for both kinds of array.
         cuts = even_cuts(-(-height // _BAND), 2 * PIXELS_PER_THREAD // (_BAND * width))
-        mixtures = _mixtures(planes.channels, frame.bgr)
+        mixtures = np.array([channel.mixture(frame) for channel in planes.channels], np.int16)
         spread(_bands, cuts, source, source.shape[1] // width, mixtures, planes.info, index, pixels)
     _small_levels(planes.info, pixels)
     return pixels
+
+
+def subsample(frames: Sequence[Frame], steps: Sequence[int]) -> list[np.ndarray]:
+    """See `Primitives.subsample`."""
+    pairs = zip(map(on_host, frames), steps, strict=True)
+    return [frame.pixels[::step, ::step].copy() for frame, step in pairs]
 
 
 def on_host(frame: Frame) -> Frame:
@@ -39,12 +44,6 @@ def on_host(frame: Frame) -> Frame:
     if frame.ready is not None:
         frame.ready.synchronize()
     return frame._replace(pixels=np.from_dlpack(frame.pixels, device="cpu"), ready=None)
-
-
-@cache
-def _mixtures(channels: tuple[Channel, ...], bgr: bool) -> np.ndarray:
-    """(channels, 4) int16: the weights in the order of a pixel's bytes, and the offset."""
-    return np.array([(*c.weights[:: -1 if bgr else 1], c.offset) for c in channels], np.int16)
 
 
 @compiled

@@ -23,6 +23,25 @@ def on_device(batch: Batch, frames: Sequence[Frame]) -> list[Array]:
     return [next(staged) if own is None else own for own in placed]
 
 
+def subsample(batch: Batch, frames: Sequence[Frame], steps: Sequence[int]) -> list[np.ndarray]:
+    """See `Primitives.subsample`. The samples of frames on a device come back in one copy."""
+    grids = [
+        (f.pixels if isinstance(f.pixels, np.ndarray) else _placed(batch, f))[::step, ::step]  # type: ignore[index]
+        for f, step in zip(frames, steps, strict=True)
+    ]
+    remote = [number for number, grid in enumerate(grids) if not isinstance(grid, np.ndarray)]
+    if remote:
+        ends = list(accumulate((grids[number].size for number in remote), initial=0))
+        gathered = batch.xp.empty(ends[-1], np.uint8)
+        parts = list(zip(remote, map(slice, ends, ends[1:]), strict=True))
+        for number, part in parts:
+            gathered[part].reshape(grids[number].shape)[...] = grids[number]
+        fetched = batch.download(gathered)
+        for number, part in parts:
+            grids[number] = fetched[part].reshape(grids[number].shape)
+    return [grid if number in remote else grid.copy() for number, grid in enumerate(grids)]
+
+
 def _placed(batch: Batch, frame: Frame) -> Array | None:
     """The pixels on the device, unless they must first be staged in pinned memory."""
     pixels, runtime = frame.pixels, batch.xp.cuda.runtime

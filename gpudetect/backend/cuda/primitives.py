@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from gpudetect.backend.arrays import Array
-from gpudetect.backend.cuda import labelling, networks, patches, pyramid, runs, thresholds
+from gpudetect.backend.cuda import frames, labelling, networks, patches, pyramid, runs, thresholds
 from gpudetect.backend.cuda.batch import Batch
 from gpudetect.backend.planes import Planes
 from gpudetect.backend.protocol import Segmentation
@@ -12,6 +12,7 @@ from gpudetect.backend.protocol import Segmentation
 class CudaPrimitives(Batch):
     """See `Primitives`."""
 
+    subsample = frames.subsample
     pyramid = pyramid.pyramid
     toggle = thresholds.toggle
     niblack = thresholds.niblack

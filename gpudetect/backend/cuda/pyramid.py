@@ -21,9 +21,9 @@ def pyramid(batch: Batch, frames: Sequence[Frame], planes: Planes) -> Array:
     rounds: dict[int, list[tuple[int, ...]]] = defaultdict(list)
     largest = info[info["first"] == np.arange(len(info))]
     for number, channel, first, last in largest[["frame", "channel", "first", "last"]].tolist():
-        frame, (weights, offset, _) = frames[number], planes.channels[channel]
+        frame = frames[number]
         depth = 3 if frame.pixels.ndim == 3 else 1
-        mixture = frame.pixels.shape[1], depth, *weights[:: -1 if frame.bgr else 1], offset
+        mixture = frame.pixels.shape[1], depth, *planes.channels[channel].mixture(frame)
         for turn, plane in enumerate(range(first, max(last, first + 1), TILE_HALVINGS)):
             rounds[turn].append(
                 (tiles[plane], plane, 0 if turn else sources[number].data.ptr, *mixture)
