@@ -17,7 +17,7 @@ from distributed import KilledWorker
 
 from gpudetect.archives.backlog import Backlog
 from gpudetect.archives.items import Done, Item, Kind
-from gpudetect.archives.members import Stream
+from gpudetect.archives.members import CompressedTarReader
 from gpudetect.archives.pool import WorkerPool
 from gpudetect.archives.store import Store
 from gpudetect.archives.worker import DetectorPlugin, Reply
@@ -37,7 +37,9 @@ log = logging.getLogger("gpudetect")
 class Dispatcher:
     """Runs the backlog to its end, with at most two tasks in flight for each worker thread."""
 
-    def __init__(self, pool: WorkerPool, backlog: Backlog, stream: Stream, store: Store) -> None:
+    def __init__(
+        self, pool: WorkerPool, backlog: Backlog, stream: CompressedTarReader, store: Store
+    ) -> None:
         self._pool, self._backlog, self._stream, self._store = pool, backlog, stream, store
         self._in_flight: dict[Future[Reply], tuple[list[Item], int]] = {}
         """Each running task's inputs, and how many workers have died on them."""

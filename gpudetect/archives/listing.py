@@ -11,7 +11,7 @@ from distributed import KilledWorker
 
 from gpudetect.archives.backlog import Backlog
 from gpudetect.archives.items import Item, Kind
-from gpudetect.archives.members import Stream
+from gpudetect.archives.members import CompressedTarReader
 from gpudetect.archives.pool import WorkerPool
 from gpudetect.archives.storage import Storage
 from gpudetect.archives.worker import DetectorPlugin, Reply
@@ -59,7 +59,7 @@ def _expand_archives(items: Iterable[Item], pool: WorkerPool, storage: Storage) 
                 yield archive.failing("its worker died each time that it was listed")
             return
         if rest and rest.kind == Kind.STREAM:
-            found = Stream(storage).members(rest)
+            found = CompressedTarReader(storage).members(rest)
         elif rest:
             request(rest)
         yield from found

@@ -44,7 +44,7 @@ def is_hidden(name: str) -> bool:
     return any(part.startswith((".", "__MACOSX")) and part not in (".", "..") for part in parts)
 
 
-class Page(NamedTuple):
+class MemberListing(NamedTuple):
     """One page of an archive's listing."""
 
     items: list[Item]
@@ -62,7 +62,7 @@ class ArchiveReader:
         self._storage, self._lock = storage, threading.Lock()
         self._zip = lru_cache(_ZIPS_KEPT_OPEN)(lambda path: zipfile.ZipFile(storage.open(path)))
 
-    def list_members(self, archive: Item) -> Page:
+    def list_members(self, archive: Item) -> MemberListing:
         """List one page of images, from ``archive.offset`` on.
 
         If the archive is damaged, the last item is the archive itself with its error.
@@ -71,7 +71,7 @@ class ArchiveReader:
         try:
             with self._storage.open(archive.path) as file:
                 if _decompressor(file):
-                    return Page([], archive._replace(kind=Kind.STREAM))
+                    return MemberListing([], archive._replace(kind=Kind.STREAM))
                 if file.peek(4).startswith(_ZIP) or archive.name.lower().endswith(".zip"):
                     members = self._zip_members(archive)
                 else:
@@ -79,9 +79,9 @@ class ArchiveReader:
                 for item, offset in islice(members, _MEMBERS_PER_PAGE):
                     items.append(item)
                     rest = archive._replace(offset=offset)
-            return Page(items, rest if len(items) == _MEMBERS_PER_PAGE else None)
+            return MemberListing(items, rest if len(items) == _MEMBERS_PER_PAGE else None)
         except Exception as error:  # Damage and remote stores raise every kind of exception.
-            return Page([*items, archive.failing(describe_error(error, archive.path))])
+            return MemberListing([*items, archive.failing(describe_error(error, archive.path))])
 
     def read(self, item: Item) -> bytes:
         """Return the bytes of a member of a tar or zip."""
@@ -105,7 +105,7 @@ class ArchiveReader:
                 yield encrypted if member.flag_bits & 1 else item.sized(member.file_size), index + 1
 
 
-class Stream:
+class CompressedTarReader:
     """Lists and reads compressed tars on the driver. Loading is fast only in the members' order."""
 
     def __init__(self, storage: Storage) -> None:

@@ -18,7 +18,7 @@ from gpudetect.archives.cluster import connect, local_cluster
 from gpudetect.archives.extras import require
 from gpudetect.archives.job import Job
 from gpudetect.archives.locations import canonical_location, is_url, source_name
-from gpudetect.archives.members import Stream
+from gpudetect.archives.members import CompressedTarReader
 from gpudetect.archives.shards import ShardFormat
 from gpudetect.archives.sources import SourceLister, is_image_or_archive, is_relative_source
 from gpudetect.archives.storage import Storage, describe_error
@@ -108,7 +108,9 @@ def batch(
         sources = SourceLister(storage, store.job.home, store.job.relative)
         backlog = stack.enter_context(closing(Backlog(store.index.__contains__)))
         items = chain.from_iterable(map(sources.items, locations))
-        dispatch = Dispatcher(pool, backlog, stack.enter_context(closing(Stream(storage))), store)
+        dispatch = Dispatcher(
+            pool, backlog, stack.enter_context(closing(CompressedTarReader(storage))), store
+        )
         # Results are written before the cluster is waited for.
         stack.callback(store.flush)
         dispatch.run(start_listing(items, backlog, pool, storage), progress)

@@ -17,7 +17,7 @@ from distributed import Worker, WorkerPlugin, get_worker
 
 from gpudetect.archives.items import Done, Item, Kind
 from gpudetect.archives.locations import source_name
-from gpudetect.archives.members import ArchiveReader, Page
+from gpudetect.archives.members import ArchiveReader, MemberListing
 from gpudetect.archives.search import Search
 from gpudetect.archives.storage import Storage, describe_error
 from gpudetect.backend import BackendError
@@ -83,7 +83,7 @@ class DetectorPlugin(WorkerPlugin):
                 "every worker needs the source at the same path, or the credentials for its URL"
             ) from None
 
-    def list_members(self, archive: Item) -> Page:
+    def list_members(self, archive: Item) -> MemberListing:
         """List one page of an archive: see `ArchiveReader.list_members`."""
         return self._archives.list_members(archive)
 

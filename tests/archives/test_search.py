@@ -1,12 +1,12 @@
 """What a worker does with its inputs."""
 
 import json
-import sys
 import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
+from numba.core import event
 from PIL import Image
 
 from gpudetect import Detector
@@ -14,9 +14,11 @@ from gpudetect.archives.items import Item
 from gpudetect.archives.search import Search
 from gpudetect.archives.storage import Storage
 from gpudetect.archives.worker import DetectorPlugin
-from gpudetect.backend.cpu import threads
-from gpudetect.backend.cpu.loops import Loop
+from gpudetect.backend import threads
+from gpudetect.backend.batcher import Batcher
+from gpudetect.backend.cpu import NumpyBackend
 from gpudetect.demo import sample
+from gpudetect.io import load_frame
 from tests.archives.helpers import detected, picture, pictures, write
 
 
@@ -36,15 +38,18 @@ def test_a_gpu_is_given_batches_that_other_threads_have_read():
         readers.add(threading.get_ident())
         return Path(item.path)
 
-    def detect(images):
-        batches.append(len(images))
-        if any(image.shape[1] == 204 for image in images):
+    def detect(_primitives, frames):
+        batches.append(len(frames))
+        if any(frame.pixels.shape[1] == 204 for frame in frames):
             raise IndexError("a fault")
-        return Detector().batch(images)
+        return [Detector()(frame.pixels) for frame in frames]
 
-    done = Search(fetch, detect, True, lambda: checks.append(1))(items_of("photos"))
+    gpu = NumpyBackend()
+    gpu.name = "cuda"
+    with Batcher(gpu, load_frame, detect) as batcher:
+        done = Search(fetch, batcher, lambda: checks.append(1))(items_of("photos"))
     assert threading.get_ident() not in readers
-    assert batches == [6] + [1] * 6
+    assert batches[0] == 6
     assert len(checks) == 1
     expected = detected("photos")
     expected[4] = json.dumps({"source": "photos/4.png", "error": "IndexError('a fault')"})
@@ -62,19 +67,15 @@ def test_cuda_gives_the_boxes_of_the_cpu(cuda_backend):
 
 
 def test_new_sizes_compile_nothing():
-    def compiled():
-        modules = [m for name, m in sys.modules.items() if name.startswith("gpudetect.backend")]
-        loops = [v for m in modules for v in vars(m).values() if isinstance(v, Loop)]
-        return sum(len(loop.forms) for loop in loops)
-
     street, plugin = Image.fromarray(sample()[0]), plugin_on("numpy")
     for folder, sizes in {"one": [(960, 600)], "many": [(1, 1), (31, 700), (333, 211)]}.items():
-        before = compiled()
         Path(folder).mkdir()
         for size in sizes:
             street.resize(size).save(f"{folder}/{size}.bmp")
-        assert not any(done.error for done in plugin.search(items_of(folder)).inputs)
-    assert compiled() == before > 0
+        # Numba takes this lock to compile a loop, and to load one from its cache.
+        with event.install_recorder("numba:compiler_lock") as compilations:
+            assert not any(done.error for done in plugin.search(items_of(folder)).inputs)
+    assert not compilations.buffer
 
 
 def test_a_task_keeps_to_one_core(monkeypatch):

@@ -112,7 +112,7 @@ def test_archives_in_a_folder(run):
 
 
 def test_archives_of_more_than_a_page(run):
-    count = members._PAGE + 1
+    count = members._MEMBERS_PER_PAGE + 1
     Image.new("L", (2, 2)).save("dot.png")
     inside = [(f"{number}.png", Path("dot.png").read_bytes()) for number in range(count)]
     write(".", {"a.tar": tar_of(inside), "b.zip": zip_of(inside)})
