@@ -7,13 +7,14 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from gpudetect.archives.faults import Cause
 from gpudetect.archives.index import CACHE_PRAGMA, from_blob, to_blob
 from gpudetect.archives.items import Item, Kind
 from gpudetect.io.errors import OutputError
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
-CREATE TABLE listed (name UNIQUE, offset, path, kind, size, error);
+CREATE TABLE listed (name UNIQUE, offset, path, kind, size, error, cause);
 BEGIN;
 """
 
@@ -49,8 +50,9 @@ class Backlog:
             if duplicate is None:
                 # A row without a path only reserves its name.
                 path = None if self._is_done(item.name) else to_blob(item.path)
-                row = name, item.offset, path, int(item.kind), item.size, to_blob(item.error or "")
-                self._db.execute("INSERT INTO listed VALUES (?, ?, ?, ?, ?, ?)", row)
+                failure = to_blob(item.error or ""), int(item.cause)
+                row = name, item.offset, path, int(item.kind), item.size, *failure
+                self._db.execute("INSERT INTO listed VALUES (?, ?, ?, ?, ?, ?, ?)", row)
                 self.listed += 1
                 self.total += path is not None
                 self.waiting += path is not None
@@ -69,9 +71,9 @@ class Backlog:
                 "SELECT rowid, * FROM listed WHERE rowid > ? AND path NOTNULL ORDER BY 1 LIMIT ?",
                 (self._last, min(count, self.waiting)),
             ).fetchall()
-            for number, name, offset, path, kind, size, error in rows:
+            for number, name, offset, path, kind, size, error, cause in rows:
                 fields = from_blob(name), from_blob(path), Kind(kind), offset, size
-                items.append(Item(*fields, from_blob(error) or None))
+                items.append(Item(*fields, from_blob(error) or None, Cause(cause)))
                 self._last = number
                 max_bytes -= size if kind == Kind.STREAM else 0
                 if max_bytes <= 0:

@@ -9,12 +9,18 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from gpudetect.backend import BackendError
 
 if TYPE_CHECKING:
     from distributed import Client, Security
+
+# Ctrl-C is for the driver, which has results to write first. So the host gets a group of its own.
+if sys.platform == "win32":
+    _OWN_GROUP: dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+else:
+    _OWN_GROUP: dict[str, Any] = {"start_new_session": True}
 
 
 @contextmanager
@@ -30,11 +36,15 @@ def local_cluster(backend: str, workers: int | None) -> Iterator[Client]:
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-        start_new_session=True,  # Ctrl-C is for the driver, which has results to write first.
+        **_OWN_GROUP,
     ) as host:
         assert host.stdout
         import_module("distributed")  # While the host does the same.
-        answer = pickle.loads(reply) if (reply := host.stdout.read()) else "their host has ended"
+        try:
+            # The pipe need not end after it: on Windows, a virtual environment's launcher holds it.
+            answer = pickle.load(host.stdout)
+        except (EOFError, pickle.UnpicklingError):
+            answer = "their host has ended"
         if isinstance(answer, str):
             raise BackendError(f"the workers cannot start: {answer}")
         with connect(*answer) as client:

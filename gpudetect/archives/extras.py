@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib.util import find_spec
 
 _PACKAGES = {
-    "dask": ("distributed", "cryptography", "fsspec", "locket"),
+    "dask": ("aiohttp", "distributed", "cryptography", "fsspec", "locket"),
     "parquet": ("pyarrow",),
     "s3": ("s3fs",),
 }

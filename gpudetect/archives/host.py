@@ -3,6 +3,7 @@
 It writes the cluster's address and keys to standard output, and ends with its workers when its
 standard input closes, as it does however the driver ends. Started from here, workers never import
 the caller's ``__main__``, and Dask's settings and variables stay out of the caller's process.
+Dask's `LocalCluster` offers neither, and cannot give each worker a GPU of its own.
 """
 
 from __future__ import annotations
@@ -11,12 +12,13 @@ import asyncio
 import multiprocessing
 import os
 import pickle
-import shutil
+import signal
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from importlib.util import find_spec
-from typing import Any, BinaryIO, NoReturn
+from typing import Any, BinaryIO, NoReturn, TextIO, cast
 
 _LOOPBACK = "127.0.0.1"
 _SETTINGS = {
@@ -73,7 +75,7 @@ async def _start(backend: str, workers: int | None, scratch: str) -> tuple[str, 
     gpus = 0
     if backend != "numpy" and find_spec("cupy"):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            gpus = pool.submit(count_gpus, backend).result()
+            gpus = await asyncio.wrap_future(pool.submit(count_gpus, backend))
     options = worker_options(gpus, CPU_COUNT, workers)
 
     dask.config.set(_SETTINGS | {"temporary-directory": scratch})
@@ -88,27 +90,46 @@ async def _start(backend: str, workers: int | None, scratch: str) -> tuple[str, 
     return scheduler.address, security
 
 
-async def _serve(backend: str, workers: int | None, reply: BinaryIO) -> NoReturn:
-    scratch = tempfile.mkdtemp(prefix="gpudetect-")
+async def _answer(backend: str, workers: int | None, files: ExitStack, reply: BinaryIO) -> None:
+    """Start the cluster, and send the driver its address and keys, or else what went wrong."""
+    answer: object
     try:
-        stdin_closed = asyncio.get_running_loop().run_in_executor(None, sys.stdin.buffer.read)
-        answer: object
-        try:
-            answer = await _start(backend, workers, scratch)
-        except Exception as error:
-            answer = str(error) or repr(error)
+        scratch = tempfile.TemporaryDirectory(prefix="gpudetect-", ignore_cleanup_errors=True)
+        answer = await _start(backend, workers, files.enter_context(scratch))
+    except Exception as error:
+        answer = str(error) or repr(error)
+    with reply:
         pickle.dump(answer, reply)
-        reply.close()
-        await stdin_closed
+
+
+async def _serve(backend: str, workers: int | None, driver: BinaryIO, reply: BinaryIO) -> NoReturn:
+    files = ExitStack()
+    try:
+        _starting = asyncio.create_task(_answer(backend, workers, files, reply))  # noqa: RUF006
+        await asyncio.to_thread(driver.read)
     finally:
         # Workers hold nothing worth waiting for.
         for child in multiprocessing.active_children():
             child.kill()
-        shutil.rmtree(scratch, ignore_errors=True)
+        files.close()
         os._exit(0)
 
 
+def _take_over(stream: TextIO, mode: str) -> BinaryIO:
+    """Return a private handle of a standard stream, and connect the stream to the null device.
+
+    On Windows, a DLL that is being loaded inspects standard input, and waits for as long as another
+    thread is reading it: importing NumPy would hang, here and in every worker.
+    """
+    private = os.fdopen(os.dup(stream.fileno()), mode)
+    null = os.open(os.devnull, os.O_RDWR)
+    os.dup2(null, stream.fileno())
+    os.close(null)
+    return cast("BinaryIO", private)
+
+
 if __name__ == "__main__":
-    _reply = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    asyncio.run(_serve(sys.argv[1], int(sys.argv[2]) or None, _reply))
+    # A job scheduler sends SIGTERM to every process of the job.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _pipes = _take_over(sys.stdin, "rb"), _take_over(sys.stdout, "wb")
+    asyncio.run(_serve(sys.argv[1], int(sys.argv[2]) or None, *_pipes))

@@ -53,6 +53,13 @@ class Index:
             found = self._db.execute("SELECT 1 FROM inputs WHERE name = ?", (to_blob(name),))
             return found.fetchone() is not None
 
+    def shard_of(self, name: str) -> str | None:
+        """Return the name of the shard that holds an input, if one does."""
+        query = "SELECT shards.name FROM inputs JOIN shards ON id = shard WHERE inputs.name = ?"
+        with self._locked():
+            found = self._db.execute(query, (to_blob(name),)).fetchone()
+            return found[0] if found else None
+
     def shards(self) -> dict[str, int]:
         """Return the size in bytes that each shard had when it was added, by its name."""
         with self._locked():

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
+from gpudetect.archives.faults import Cause
 from gpudetect.writers.records import jsonl
 from gpudetect.writers.results import Failure, Outcome, Result
 
@@ -20,9 +21,11 @@ class Kind(IntEnum):
     TAR = 1
     ZIP = 2
     STREAM = 3
-    """A member of a compressed tar, which can only be read from its start."""
+    """A member of a tar that can only be read from its start, as a compressed one."""
     ARCHIVE = 4
     """A tar or zip whose members are still to be listed."""
+    LISTED = 5
+    """No input, but word that a folder or an archive has been listed to its end."""
 
 
 class Item(NamedTuple):
@@ -38,12 +41,14 @@ class Item(NamedTuple):
     size: int = 0
     error: str | None = None
     """Why it cannot be read, if that is known already."""
+    cause: Cause = Cause.INPUT
+    """What that error is due to."""
     data: bytes | None = None
     """Its bytes, if the driver has read them."""
 
-    def failing(self, error: str) -> Item:
+    def failing(self, error: str, cause: Cause = Cause.INPUT) -> Item:
         """Return a copy that is marked as unreadable, with this reason."""
-        return self._replace(error=error, data=None)
+        return self._replace(error=error, cause=cause, data=None)
 
     def sized(self, size: int) -> Item:
         """Return a copy with this size, or one marked as unreadable if it is over `MAX_BYTES`."""
@@ -60,16 +65,18 @@ class Done(NamedTuple):
     images: int
     with_text: int
     error: str | None
+    cause: Cause = Cause.INPUT
+    """What the error is due to."""
 
     @classmethod
-    def of(cls, name: str, outcomes: Sequence[Outcome]) -> Done:
+    def of(cls, name: str, outcomes: Sequence[Outcome], cause: Cause = Cause.INPUT) -> Done:
         """Build the records from the results of an input's pages, and its failure if it had one."""
         results = [outcome for outcome in outcomes if isinstance(outcome, Result)]
         with_text = sum(len(result.found) > 0 for result in results)
         error = next((outcome.error for outcome in outcomes if isinstance(outcome, Failure)), None)
-        return cls(name, "".join(jsonl(outcomes)), len(results), with_text, error)
+        return cls(name, "".join(jsonl(outcomes)), len(results), with_text, error, cause)
 
     @classmethod
-    def failure(cls, name: str, error: str) -> Done:
+    def failure(cls, name: str, error: str, cause: Cause = Cause.INPUT) -> Done:
         """Build the error record of an input that gave no result."""
-        return cls.of(name, [Failure(name, error)])
+        return cls.of(name, [Failure(name, error)], cause)

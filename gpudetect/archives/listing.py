@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 
 from distributed import KilledWorker
 
 from gpudetect.archives.backlog import Backlog
 from gpudetect.archives.items import Item, Kind
-from gpudetect.archives.members import CompressedTarReader
+from gpudetect.archives.members import SequentialTarReader
 from gpudetect.archives.pool import WorkerPool
 from gpudetect.archives.storage import Storage
 from gpudetect.archives.worker import DetectorPlugin, Reply
@@ -20,10 +20,15 @@ _ATTEMPTS = 8
 
 
 def start_listing(
-    items: Iterable[Item], backlog: Backlog, pool: WorkerPool, storage: Storage
+    items: Iterable[Item],
+    backlog: Backlog,
+    pool: WorkerPool,
+    storage: Storage,
+    on_listed: Callable[[str], None],
 ) -> Future[None]:
     """Start adding ``items`` to the backlog, and return a future that ends when all are added.
 
+    ``on_listed`` is given the name of each folder and archive that is listed without an error.
     Closing the backlog stops the thread, and the caller need not wait for it.
     """
     ended: Future[None] = Future()
@@ -31,7 +36,10 @@ def start_listing(
     def fill() -> None:
         try:
             for item in _expand_archives(items, pool, storage):
-                backlog.add(item)
+                if item.kind == Kind.LISTED:
+                    on_listed(item.name)
+                else:
+                    backlog.add(item)
             ended.set_result(None)
         except BaseException as error:
             ended.set_exception(error)
@@ -58,11 +66,16 @@ def _expand_archives(items: Iterable[Item], pool: WorkerPool, storage: Storage) 
             else:
                 yield archive.failing("its worker died each time that it was listed")
             return
-        if rest and rest.kind == Kind.STREAM:
-            found = CompressedTarReader(storage).members(rest)
-        elif rest:
+        is_last_page = not rest or rest.kind == Kind.STREAM
+        if not is_last_page:
             request(rest)
-        yield from found
+        elif rest:
+            found = SequentialTarReader(storage).members(rest)
+        item = None
+        for item in found:
+            yield item
+        if is_last_page and not (item and item.name == archive.name):
+            yield archive._replace(kind=Kind.LISTED)
 
     for item in items:
         if item.kind == Kind.ARCHIVE and not item.error:

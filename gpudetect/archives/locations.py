@@ -26,6 +26,11 @@ def is_url(path: str) -> bool:
     return bool(_URL.match(path))
 
 
+def without_query(location: str) -> str:
+    """Return a web URL up to its question mark, and any other location whole."""
+    return location.partition("?")[0] if location.startswith(("http://", "https://")) else location
+
+
 def strip_credentials(url: str) -> str:
     """Return the URL without its login and its signature parameters.
 

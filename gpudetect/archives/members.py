@@ -18,7 +18,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gpudetect.archives.items import Item, Kind
-from gpudetect.archives.storage import Storage, describe_error
+from gpudetect.archives.locations import without_query
+from gpudetect.archives.storage import Storage, failed
 from gpudetect.io.listing import is_image_name
 
 _ARCHIVE = re.compile(r"\.(zip|tgz|tbz2?|txz|tar(\.(gz|bz2|xz|zst))?)$", re.IGNORECASE)
@@ -51,7 +52,7 @@ class MemberListing(NamedTuple):
     rest: Item | None = None
     """The archive, if there is more to list.
 
-    It has the offset of the next page or, if it is a compressed tar, the kind `STREAM`.
+    It has the offset of the next page or, if it can only be read in order, the kind `STREAM`.
     """
 
 
@@ -69,19 +70,15 @@ class ArchiveReader:
         """
         items: list[Item] = []
         try:
-            with self._storage.open(archive.path) as file:
-                if _decompressor(file):
+            with ExitStack() as files:
+                if (members := self._members(archive, files)) is None:
                     return MemberListing([], archive._replace(kind=Kind.STREAM))
-                if file.peek(4).startswith(_ZIP) or archive.name.lower().endswith(".zip"):
-                    members = self._zip_members(archive)
-                else:
-                    members = _tar_members(file, archive, Kind.TAR)
                 for item, offset in islice(members, _MEMBERS_PER_PAGE):
                     items.append(item)
                     rest = archive._replace(offset=offset)
             return MemberListing(items, rest if len(items) == _MEMBERS_PER_PAGE else None)
         except Exception as error:  # Damage and remote stores raise every kind of exception.
-            return MemberListing([*items, archive.failing(describe_error(error, archive.path))])
+            return MemberListing([*items, failed(archive, error)])
 
     def read(self, item: Item) -> bytes:
         """Return the bytes of a member of a tar or zip."""
@@ -90,6 +87,18 @@ class ArchiveReader:
         with self._lock:
             opened = self._zip(item.path)
             return opened.read(opened.infolist()[item.offset])
+
+    def _members(self, archive: Item, files: ExitStack) -> Iterator[tuple[Item, int]] | None:
+        """Return each image with the offset after it, or None for a tar to be read in order."""
+        is_zip = without_query(archive.path).lower().endswith(".zip")
+        if not self._storage.has_ranges(archive.path):
+            return self._zip_members(archive) if is_zip else None
+        file = files.enter_context(self._storage.open(archive.path))
+        if _decompressor(file):
+            return None
+        if is_zip or file.peek(4).startswith(_ZIP):
+            return self._zip_members(archive)
+        return _tar_members(file, archive, Kind.TAR)
 
     def _zip_members(self, archive: Item) -> Iterator[tuple[Item, int]]:
         try:
@@ -105,8 +114,11 @@ class ArchiveReader:
                 yield encrypted if member.flag_bits & 1 else item.sized(member.file_size), index + 1
 
 
-class CompressedTarReader:
-    """Lists and reads compressed tars on the driver. Loading is fast only in the members' order."""
+class SequentialTarReader:
+    """Lists and reads, on the driver, the tars that a worker cannot seek in.
+
+    Those are compressed, or on a server that ignores ranges. Loading is fast only in their order.
+    """
 
     def __init__(self, storage: Storage) -> None:
         self._storage, self._files = storage, ExitStack()
@@ -118,7 +130,7 @@ class CompressedTarReader:
             for item, _ in _tar_members(self._open(archive.path), archive, Kind.STREAM):
                 yield item
         except Exception as error:
-            yield archive.failing(describe_error(error, archive.path))
+            yield failed(archive, error)
         finally:
             self.close()
 
@@ -130,7 +142,7 @@ class CompressedTarReader:
             return item._replace(data=file.read(item.size))
         except Exception as error:
             self.close()
-            return item.failing(describe_error(error, item.path))
+            return failed(item, error)
 
     def close(self) -> None:
         """Close the tar that is open, if one is."""

@@ -18,7 +18,7 @@ from gpudetect.archives.cluster import connect, local_cluster
 from gpudetect.archives.extras import require
 from gpudetect.archives.job import Job
 from gpudetect.archives.locations import canonical_location, is_url, source_name
-from gpudetect.archives.members import CompressedTarReader
+from gpudetect.archives.members import SequentialTarReader
 from gpudetect.archives.shards import ShardFormat
 from gpudetect.archives.sources import SourceLister, is_image_or_archive, is_relative_source
 from gpudetect.archives.storage import Storage, describe_error
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from distributed import Client
 
 Source = str | os.PathLike[str]
+
+_MAX_TIMEOUT = 86_400
 
 
 class Summary(NamedTuple):
@@ -55,6 +57,7 @@ def batch(
     workers: int | None = None,
     scheduler: str | Client | None = None,
     retry_errors: bool = False,
+    timeout: float = 120,
     storage_options: Mapping[str, Any] | None = None,
     progress: Callable[[int, int | None], None] = lambda _done, _total: None,
 ) -> Summary:
@@ -69,18 +72,20 @@ def batch(
         format: ``jsonl`` or ``parquet``.
         workers: Processes to start. The default is one per GPU, or else one per core.
         scheduler: The address or the client of a Dask cluster to use instead.
-        retry_errors: Whether to try again the inputs that failed in earlier runs.
+        retry_errors: Whether to try again the inputs that failed in earlier runs. Those that a
+            service failed to deliver are tried again in any case.
+        timeout: The seconds that one page may take to decode, before its file is an error.
         storage_options: What fsspec needs to open the URLs.
         progress: Called often with the inputs done in this run, and their total or else None.
 
     Raises:
         ValueError: An argument, a source or the output cannot be used, or the disk is full.
-        BackendError: The workers cannot start or cannot go on.
+        BackendError: The workers cannot start or cannot go on, or a storage service is down.
         ImportError: An extra is not installed.
 
     >>> batch("photos", "results", level="word").with_text  # doctest: +SKIP
     """
-    _check_arguments(os.fspath(output), level, roi, format, workers, scheduler)
+    _check_arguments(os.fspath(output), level, roi, format, workers, scheduler, timeout)
     given = [os.fspath(s) for s in ([source] if isinstance(source, str | os.PathLike) else source)]
     storage, detector = Storage(storage_options), detector or Detector()
     locations = [*map(canonical_location, given)]
@@ -99,29 +104,36 @@ def batch(
         from gpudetect.archives.pool import open_pool
         from gpudetect.archives.worker import DetectorPlugin
 
-        plugin = DetectorPlugin(detector, level, roi, storage)
+        # A worker that times out ends its process, so not one that is a thread of the caller's.
+        limit = None if client.scheduler and "inproc:" in str(client.scheduler.address) else timeout
+        plugin = DetectorPlugin(detector, level, roi, storage, limit)
         pool = stack.enter_context(open_pool(client, plugin, _plugin_name(store.folder)))
         pool.probe(shared)
-        if retry_errors:
-            store.delete_errors()
+        store.delete_errors(lasting=retry_errors)
 
         sources = SourceLister(storage, store.job.home, store.job.relative)
         backlog = stack.enter_context(closing(Backlog(store.index.__contains__)))
         items = chain.from_iterable(map(sources.items, locations))
-        dispatch = Dispatcher(
-            pool, backlog, stack.enter_context(closing(CompressedTarReader(storage))), store
-        )
+        tars = stack.enter_context(closing(SequentialTarReader(storage)))
+        dispatch = Dispatcher(pool, backlog, tars, store, limit)
         # Results are written before the cluster is waited for.
         stack.callback(store.flush)
-        dispatch.run(start_listing(items, backlog, pool, storage), progress)
+        dispatch.run(start_listing(items, backlog, pool, storage, store.note_listed), progress)
+        store.flush()
+        store.drop_outdated_errors()
         if not backlog.listed:
             raise ValueError(f"{', '.join(job.sources[:3])}: no images were found")
-        store.flush()
         return Summary(*store.index.totals(), dispatch.done)
 
 
 def _check_arguments(
-    output: str, level: str, roi: Roi | None, form: str, workers: int | None, scheduler: object
+    output: str,
+    level: str,
+    roi: Roi | None,
+    form: str,
+    workers: int | None,
+    scheduler: object,
+    timeout: float,
 ) -> None:
     check_level(level)
     check_roi(roi)
@@ -131,6 +143,10 @@ def _check_arguments(
         raise ValueError(f"workers must be at least 1, not {workers}")
     if workers is not None and scheduler is not None:
         raise ValueError("give workers or a scheduler, not both: a cluster has its own workers")
+    if not 0 < timeout <= _MAX_TIMEOUT:
+        raise ValueError(
+            f"timeout must be above 0 and at most {_MAX_TIMEOUT} seconds, not {timeout}"
+        )
     if is_url(output) or not output:
         raise ValueError("the output must be a folder on a disk, local or mounted")
     require("dask", "batch")

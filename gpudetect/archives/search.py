@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gpudetect.archives.faults import Cause, cause_of
 from gpudetect.archives.items import Done, Item
 from gpudetect.archives.locations import is_url
 from gpudetect.archives.storage import describe_error
@@ -31,20 +33,23 @@ class _Input:
     pages: Iterator[Page] = field(default_factory=lambda: iter(()))
     results: list[Result] = field(default_factory=list)
     error: str | None = None
+    cause: Cause = Cause.INPUT
 
     def done(self) -> Done:
         failures = [Failure(self.name, self.error)] if self.error else []
-        return Done.of(self.name, [*self.results, *failures])
+        return Done.of(self.name, [*self.results, *failures], self.cause)
 
 
 @dataclass(frozen=True)
 class Search:
-    """Reads and searches inputs. No input makes it raise."""
+    """Reads and searches inputs. No input makes it raise, but `FatalStorageError` passes."""
 
     fetch: Callable[[Item], bytes | Path]
     batcher: Batcher[Detections]
     check_health: Callable[[], None]
     """Called when an image could not be searched, before the image is blamed for it."""
+    decoding: Callable[[], AbstractContextManager[None]] = nullcontext
+    """Entered while each page is decoded."""
 
     def __call__(self, items: Sequence[Item]) -> list[Done]:
         """The records of each item."""
@@ -78,9 +83,9 @@ class Search:
     def _open(self, item: Item) -> _Input:
         opened = _Input(item.name)
         try:
-            pages = _pages(self.fetch(item), opened)
+            pages = self._pages(self.fetch(item), opened)
         except Exception as error:  # Each store and decompressor has exceptions of its own.
-            opened.error = describe_error(error, item.path)
+            opened.error, opened.cause = describe_error(error, item.path), cause_of(error)
             return opened
         # Only the first page is decoded ahead, as a file may have thousands. Unlike a list, a
         # spent iterator does not keep it.
@@ -88,10 +93,15 @@ class Search:
         opened.pages = chain(first, pages)
         return opened
 
+    def _pages(self, file: bytes | Path, owner: _Input) -> Iterator[Page]:
+        def next_page() -> Page | None:
+            with self.decoding():
+                return next(pages, None)
 
-def _pages(file: bytes | Path, owner: _Input) -> Iterator[Page]:
-    try:
-        yield from read_pages(file)
-    except ImageError as error:
-        name = file if isinstance(file, Path) else "image bytes"
-        owner.error = str(error).removeprefix(f"{name}: ")
+        try:
+            with self.decoding():
+                pages = read_pages(file)
+            yield from iter(next_page, None)
+        except ImageError as error:
+            name = file if isinstance(file, Path) else "image bytes"
+            owner.error, owner.cause = str(error).removeprefix(f"{name}: "), cause_of(error)

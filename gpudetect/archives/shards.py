@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
@@ -15,7 +15,9 @@ from gpudetect.io.errors import OutputError
 ShardFormat = Literal["jsonl", "parquet"]
 Record = dict[str, Any]
 
-SHARD_NAME = re.compile(r"(?P<group>part|errors)-(?P<number>\d+)\.(?P<format>jsonl|parquet)")
+SHARD_NAME = re.compile(
+    r"(?P<group>part|errors|errors-temporary)-(?P<number>\d+)\.(?P<format>jsonl|parquet)"
+)
 _INPUTS_PER_CHUNK = 1000
 
 
@@ -44,13 +46,26 @@ def write(file: BinaryIO, form: ShardFormat, inputs: Sequence[Done]) -> None:
 def read(shard: Path) -> Iterator[Done]:
     """Yield each record's name, counts and error, for the index. ``lines`` is left empty."""
     try:
-        for record in _read_parquet(shard) if shard.suffix == ".parquet" else _read_jsonl(shard):
+        for record in _read_records(shard):
             error, with_text = record.get("error"), bool(record.get("detections"))
             yield Done(record["source"], "", error is None, with_text, error)
     except (ValueError, KeyError, AttributeError) as error:
         raise OutputError(
             f"{shard}: is damaged: delete it, and its inputs will be done again"
         ) from error
+
+
+def read_without(shard: Path, names: Container[str]) -> list[Done]:
+    """Return a shard's records for `write`, except those of the named inputs."""
+    return [
+        Done(record["source"], json.dumps(record) + "\n", 0, 0, record.get("error"))
+        for record in _read_records(shard)
+        if record["source"] not in names
+    ]
+
+
+def _read_records(shard: Path) -> Iterator[Record]:
+    return _read_parquet(shard) if shard.suffix == ".parquet" else _read_jsonl(shard)
 
 
 def _read_jsonl(shard: Path) -> Iterator[Record]:
@@ -64,7 +79,8 @@ def _read_parquet(shard: Path) -> Iterator[Record]:
     with shard.open("rb") as file:
         for batch in pq.ParquetFile(file).iter_batches(_INPUTS_PER_CHUNK):
             for row in batch.to_pylist():
-                yield row | {"source": from_blob(row["raw_source"])} if row["raw_source"] else row
+                raw = row.pop("raw_source")
+                yield row | {"source": from_blob(raw)} if raw else row
 
 
 def _parquet_row(record: Record) -> Record:

@@ -11,22 +11,25 @@ from pathlib import Path
 
 from gpudetect.archives import lists
 from gpudetect.archives.items import Item, Kind
-from gpudetect.archives.locations import PIPES, canonical_location, is_url, source_name
+from gpudetect.archives.locations import (
+    PIPES,
+    canonical_location,
+    is_url,
+    source_name,
+    without_query,
+)
 from gpudetect.archives.members import is_archive_name, is_hidden
-from gpudetect.archives.storage import Storage, describe_error
+from gpudetect.archives.storage import Storage, describe_error, failed
 from gpudetect.io.listing import is_image_name
 
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
+_UNLISTED = "cannot be listed: "
 
 
 def is_image_or_archive(location: str) -> bool:
     """Return whether a path or URL has the suffix of an image, a tar or a zip."""
-    name = _without_query(location)
+    name = without_query(location)
     return is_archive_name(name) or is_image_name(Path(name))
-
-
-def _without_query(location: str) -> str:
-    return location.partition("?")[0] if location.startswith(("http://", "https://")) else location
 
 
 def is_relative_source(source: str) -> bool:
@@ -56,12 +59,12 @@ class SourceLister:
 
     def _item(self, location: str) -> Item:
         name = source_name(location, self.home if self.relative else None)
-        archive = is_archive_name(_without_query(location))
+        archive = is_archive_name(without_query(location))
         return Item(name, location, Kind.ARCHIVE if archive else Kind.FILE)
 
     def _list(self, source: str) -> Iterator[Item]:
         remote = is_url(source)
-        folder = _without_query(source).rpartition("/")[0] if remote else Path(source).parent
+        folder = without_query(source).rpartition("/")[0] if remote else Path(source).parent
         starts = [self.home] if source.startswith(PIPES) else [folder, self.home]
         try:
             with self.storage.open(source) if remote else Path(source).open("rb") as file:
@@ -96,7 +99,9 @@ class SourceLister:
                     item = self._item(f"{url.rstrip('/')}/{name}")
                     yield item.sized(size) if item.kind == Kind.FILE else item
         except Exception as error:  # Each store has exceptions of its own.
-            yield self._item(url).failing(f"cannot be listed: {describe_error(error, url)}")
+            yield failed(self._item(url), error, _UNLISTED)
+        else:
+            yield self._item(url)._replace(kind=Kind.LISTED)
 
     def _local_folder(self, root: str) -> Iterator[Item]:
         """Walk a folder, following each linked folder once, since links may form loops.
@@ -120,9 +125,9 @@ class SourceLister:
                         elif is_image_or_archive(entry.name):
                             yield self._item(entry.path)
             except OSError as error:
-                yield self._item(folder).failing(
-                    f"cannot be listed: {describe_error(error, folder)}"
-                )
+                yield failed(self._item(folder), error, _UNLISTED)
+            else:
+                yield self._item(folder)._replace(kind=Kind.LISTED)
 
         while roots:
             yield from walk(roots.pop())

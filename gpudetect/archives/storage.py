@@ -1,4 +1,4 @@
-"""Reading and listing files, on a local disk or through fsspec."""
+"""Reading and listing files, on a local disk or in a remote store."""
 
 from __future__ import annotations
 
@@ -6,75 +6,143 @@ import io
 import os
 import re
 import stat
-from collections.abc import Iterator, Mapping
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from gpudetect.archives.extras import require
+from gpudetect.archives import faults
+from gpudetect.archives.faults import FatalStorageError, RequestError, Retrier, cause_of
+from gpudetect.archives.items import Item
 from gpudetect.archives.locations import is_url, strip_credentials
+from gpudetect.archives.remote import S3, Remote
+from gpudetect.io.errors import TooLargeError
 
 _BLOCK_BYTES = 2**20
-_S3 = ("s3://", "s3a://")
 
 
 class Storage:
-    """One interface to local paths and URLs. ``options`` are passed to fsspec with every URL."""
+    """One interface to local paths and URLs. ``options`` are passed to fsspec with every URL.
 
-    def __init__(self, options: Mapping[str, Any] | None = None) -> None:
-        self._options = dict(options or {})
+    A request that a service fails is retried: see `Retrier`.
+    """
+
+    def __init__(
+        self, options: Mapping[str, Any] | None = None, backoff: tuple[float, ...] | None = None
+    ) -> None:
+        self._options, self._backoff = dict(options or {}), backoff or faults.BACKOFF_SECONDS
+        self._retrier = Retrier(self._backoff)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
+        """A worker makes connections of its own."""
+        return type(self), (self._options, self._backoff)
 
     def open(self, path: str) -> io.BufferedReader:
-        """Open a file for buffered, seekable reading."""
+        """Open a file for buffered, seekable reading. Unless it `has_ranges`, it is downloaded."""
         if not is_url(path):
             return _regular_file(path).open("rb")
-        filesystem, key = self._remote(path)
-        return io.BufferedReader(filesystem.open(key, "rb", block_size=_BLOCK_BYTES))
+        if (size := self._request("size", path)) is None:
+            return self._download(path)
+        return io.BufferedReader(_RangeReader(partial(self.read, path), size), _BLOCK_BYTES)
+
+    def has_ranges(self, path: str) -> bool:
+        """Return whether a part of the file can be read without all that comes before it."""
+        return not is_url(path) or self._request("size", path) is not None
 
     def read(self, path: str, start: int, size: int) -> bytes:
         """Return ``size`` bytes from the offset ``start``, with a single request for a URL."""
         if is_url(path):
-            filesystem, key = self._remote(path)
-            return filesystem.cat_file(key, start=start, end=start + size) if size else b""
+            return self._request("read", path, start, size) if size else b""
         with self.open(path) as file:
             file.seek(start)
             return file.read(size)
 
     def fetch(self, path: str) -> bytes | Path:
         """Return what `read_pages` takes: a remote file's bytes, or a local file's path."""
-        if is_url(path):
-            filesystem, key = self._remote(path)
-            return filesystem.cat_file(key)
-        return _regular_file(path)
+        return self._request("fetch", path) if is_url(path) else _regular_file(path)
 
     def is_folder(self, path: str) -> bool:
         """Return whether the path is a folder. Raises `OSError` if it does not exist."""
-        if not is_url(path):
-            return stat.S_ISDIR(Path(path).stat().st_mode)
-        filesystem, key = self._remote(path)
-        return bool(filesystem.info(key)["type"] == "directory")
+        if is_url(path):
+            return self._request("is_folder", path)
+        return stat.S_ISDIR(Path(path).stat().st_mode)
 
     def objects(self, url: str) -> Iterator[tuple[str, int]]:
         """Yield the relative path and the size of every file under a remote folder."""
-        filesystem, root = self._remote(url)
-        if url.startswith(_S3):
-            yield from _s3_objects(filesystem, root)
-            return
-        for parent, _, found in filesystem.walk(root, detail=True, on_error="raise"):
-            folder = parent.removeprefix(root.rstrip("/")).strip("/")
-            for name, details in found.items():
-                yield f"{folder}/{name}".lstrip("/"), details["size"] or 0
+        cursor = None
+        while True:
+            files, cursor = self._request("list_page", url, cursor)
+            yield from files
+            if cursor is None:
+                return
 
-    def _remote(self, url: str) -> tuple[Any, str]:
-        import fsspec
+    def _request(self, method: str, url: str, *arguments: object) -> Any:
+        """Call a method of the URL's `Remote`, with retries."""
+        return self._retrier.call(url, lambda: getattr(self._remote(url), method)(url, *arguments))
 
-        # A kept listing would grow with the archive, and hide the files that were added since.
-        options = {"use_listings_cache": False} | self._options
-        if not url.startswith(_S3):
-            return fsspec.url_to_fs(url, **options)
-        require("s3", "S3")
-        # To read an object in several parts at once, s3fs would spend a request on its size.
-        filesystem = fsspec.filesystem("s3", **{"max_concurrency": 1} | options)
-        return filesystem, url.partition("://")[2]
+    def _download(self, url: str) -> io.BufferedReader:
+        """Copy a file to a temporary one, which is deleted when it is closed."""
+
+        def write(chunk: bytes) -> None:
+            with _needing_temporary_space():
+                copy.write(chunk)
+
+        def attempt() -> None:
+            with _needing_temporary_space():
+                copy.truncate(copy.seek(0))
+            self._remote(url).download(url, write)
+
+        with ExitStack() as on_failure:
+            with _needing_temporary_space():
+                copy: Any = on_failure.enter_context(tempfile.TemporaryFile())
+            self._retrier.call(url, attempt)
+            with _needing_temporary_space():
+                copy.seek(0)
+            on_failure.pop_all()
+        return copy
+
+    def _remote(self, url: str) -> Remote:
+        if url.startswith(("s3://", "s3a://")):
+            return self._s3
+        return self._web if url.startswith(("http://", "https://")) else Remote(self._options)
+
+    @cached_property
+    def _s3(self) -> Remote:
+        return S3(self._options)
+
+    @cached_property
+    def _web(self) -> Remote:
+        from gpudetect.archives.web import Web  # aiohttp takes a while to import.
+
+        return Web(self._options)
+
+
+class _RangeReader(io.RawIOBase):
+    """A file of ``size`` bytes, which ``read(start, count)`` gives."""
+
+    def __init__(self, read: Callable[[int, int], bytes], size: int) -> None:
+        self._read, self._size, self._position = read, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        origin = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self._size}[whence]
+        if origin + offset < 0:
+            raise OSError("cannot seek before the start")
+        self._position = origin + offset
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._read(self._position, max(min(len(buffer), self._size - self._position), 0))
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
 
 
 def _regular_file(path: str) -> Path:
@@ -83,30 +151,31 @@ def _regular_file(path: str) -> Path:
     return Path(path)
 
 
-def _s3_objects(filesystem: Any, root: str) -> Iterator[tuple[str, int]]:
-    """List S3 a page at a time.
+@contextmanager
+def _needing_temporary_space() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FatalStorageError(
+            f"a download cannot be kept in the temporary folder ({error.strerror}): "
+            "make room there or set TMPDIR, and run again to resume"
+        ) from error
 
-    fsspec would hold a whole folder, which may have millions of keys.
-    """
-    bucket, _, folder = root.strip("/").partition("/")
-    prefix = f"{folder}/" if folder else ""
-    request = {"Bucket": bucket, "Prefix": prefix, **filesystem.req_kw}
-    while True:
-        page = filesystem.call_s3("list_objects_v2", **request)
-        for found in page.get("Contents", ()):
-            yield found["Key"].removeprefix(prefix), found["Size"]
-        if not page.get("IsTruncated"):
-            return
-        request["ContinuationToken"] = page["NextContinuationToken"]
+
+def failed(item: Item, error: Exception, prefix: str = "") -> Item:
+    """Return the item, marked as unreadable because of this error."""
+    return item.failing(prefix + describe_error(error, item.path), cause_of(error))
 
 
 def describe_error(error: Exception, path: str) -> str:
     """Return one line on why ``path`` could not be read, with no credentials in it."""
-    if isinstance(error, ImportError):
+    if isinstance(error, ImportError | FatalStorageError):
         raise error  # No fault of this file's.
+    if isinstance(error, RequestError):
+        error = error.error
     if isinstance(error, FileNotFoundError):
         return "No such file or directory"
-    if is_url(path) and strip_credentials(path) != path:
+    if is_url(path) and strip_credentials(path) != path and not isinstance(error, TooLargeError):
         # Libraries quote a URL in pieces and in other encodings, so none of their words are safe.
         return f"{type(error).__name__} {getattr(error, 'status', '')}".strip()
     if isinstance(error, OSError) and error.errno and not is_url(path):

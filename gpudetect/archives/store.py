@@ -4,7 +4,8 @@ An input is done when a shard that holds it has been renamed into place. The ind
 afterwards, and is checked against the folder at every start, so a run may be killed at any instant.
 
 Inputs that failed have shards of their own. A retry only has to delete those, so there is no
-instant at which an input has both an old record and a new one.
+instant at which an input has both an old record and a new one. Failures that a service caused are
+kept apart again, as temporary errors, and every run retries those.
 """
 
 from __future__ import annotations
@@ -18,6 +19,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from gpudetect.archives import shards
+from gpudetect.archives.faults import Cause
 from gpudetect.archives.index import Index
 from gpudetect.archives.items import Done
 from gpudetect.archives.job import Job
@@ -27,6 +29,7 @@ from gpudetect.io.outputs import Outputs
 STATE_FOLDER = ".gpudetect"
 _MAX_INPUTS, _MAX_BYTES = 20_000, 2**25
 _MIN_SECONDS, _MAX_SECONDS = 1.0, 60.0
+_RESULTS, _ERRORS, _TEMPORARY_ERRORS = "part", "errors", "errors-temporary"
 
 
 class Store:
@@ -36,6 +39,8 @@ class Store:
         self.folder, self.job, self.index = folder, job, index
         self._pending: list[Done] = []
         self._bytes = 0
+        self._outdated: dict[str, set[str]] = {}
+        """By shard, the folders and archives whose errors a good listing has disproved."""
         self._started = self._written = time.monotonic()
         self._number = max((int(name["number"]) for name in _shards_in(folder)), default=0)
         self._sync_index()
@@ -54,13 +59,13 @@ class Store:
             self.flush()
 
     def flush(self) -> None:
-        """Write the buffered records: one shard of results, and one of errors."""
+        """Write the buffered records: one shard of results, and one for each kind of error."""
         # Empty the buffer first: if this is interrupted, nothing can be written a second time.
         pending, self._pending, self._bytes = self._pending, [], 0
         self._written = time.monotonic()
         form = self.job.settings["format"]
-        for group, failed in (("part", False), ("errors", True)):
-            if inputs := [done for done in pending if (done.error is not None) == failed]:
+        for group in (_RESULTS, _ERRORS, _TEMPORARY_ERRORS):
+            if inputs := [done for done in pending if _group_of(done) == group]:
                 self._number += 1
                 shard = self.folder / f"{group}-{self._number:06}.{form}"
                 try:
@@ -72,11 +77,28 @@ class Store:
                         f"{error}. The results so far are safe: put that right, and run again"
                     ) from error
 
-    def delete_errors(self) -> None:
-        """Delete the shards of errors, so that their inputs are tried again."""
+    def delete_errors(self, *, lasting: bool = True) -> None:
+        """Delete the temporary errors, and the ``lasting`` ones, so that they are tried again."""
         for name in _shards_in(self.folder):
-            if name["group"] == "errors":
+            if name["group"] == _TEMPORARY_ERRORS or (lasting and name["group"] == _ERRORS):
                 (self.folder / name[0]).unlink()
+        self._sync_index()
+
+    def note_listed(self, name: str) -> None:
+        """Note that a folder or an archive was listed whole. One other thread may call this."""
+        shard = self.index.shard_of(name)
+        if shard is not None and shard.startswith(_ERRORS):
+            self._outdated.setdefault(shard, set()).add(name)
+
+    def drop_outdated_errors(self) -> None:
+        """Remove the error records of all that `note_listed` was given."""
+        while self._outdated:
+            name, mended = self._outdated.popitem()
+            if kept := shards.read_without(self.folder / name, mended):
+                with _open_synced(self.folder / name) as file:
+                    shards.write(file, self.job.settings["format"], kept)
+            else:
+                (self.folder / name).unlink()
         self._sync_index()
 
     def _sync_index(self) -> None:
@@ -114,6 +136,12 @@ def open_store(folder: Path, job: Job, locations: Sequence[str]) -> Iterator[Sto
                 yield store
             finally:
                 store.flush()
+
+
+def _group_of(done: Done) -> str:
+    if done.error is None:
+        return _RESULTS
+    return _ERRORS if done.cause == Cause.INPUT else _TEMPORARY_ERRORS
 
 
 def _shards_in(folder: Path) -> list[re.Match[str]]:

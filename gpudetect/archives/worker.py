@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import logging
 import os
+import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from logging.handlers import BufferingHandler
 from pathlib import Path
@@ -20,6 +21,7 @@ from gpudetect.archives.locations import source_name
 from gpudetect.archives.members import ArchiveReader, MemberListing
 from gpudetect.archives.search import Search
 from gpudetect.archives.storage import Storage, describe_error
+from gpudetect.archives.watchdog import Watchdog
 from gpudetect.backend import BackendError
 from gpudetect.backend.threads import alone
 from gpudetect.io.limit import pillow_limit
@@ -28,6 +30,25 @@ if TYPE_CHECKING:
     from gpudetect.detections import Level
     from gpudetect.detector import Detector
     from gpudetect.io.roi import Roi
+
+_lock = threading.Lock()
+_opencv_threads: list[int] = []
+"""OpenCV's number of threads as each open `_one_opencv_thread` block found it."""
+
+
+@contextmanager
+def _one_opencv_thread() -> Iterator[None]:
+    """Keep OpenCV to one thread. Jobs may end in any order, and the last restores the setting."""
+    import cv2
+
+    with _lock:
+        _opencv_threads.append(cv2.getNumThreads())
+        cv2.setNumThreads(1)
+    try:
+        yield
+    finally:
+        with _lock:
+            cv2.setNumThreads(_opencv_threads.pop())
 
 
 class TaskResult(NamedTuple):
@@ -38,21 +59,28 @@ class TaskResult(NamedTuple):
 
 
 class DetectorPlugin(WorkerPlugin):
-    """A job's detector and settings. The scheduler sends a copy to every worker that joins."""
+    """A job's detector and settings. The scheduler sends a copy to every worker that joins.
 
-    def __init__(self, detector: Detector, level: Level, roi: Roi | None, storage: Storage) -> None:
+    A worker ends itself if a page takes over ``timeout`` seconds to decode.
+    """
+
+    def __init__(
+        self,
+        detector: Detector,
+        level: Level,
+        roi: Roi | None,
+        storage: Storage,
+        timeout: float | None = None,
+    ) -> None:
         self._detector, self._level, self._roi, self._storage = detector, level, roi, storage
-        self._proven = False
+        self._timeout, self._proven = timeout, False
 
     def setup(self, worker: Worker) -> None:
         """Raise Pillow's size limit, and keep OpenCV to one thread: each task has one core."""
-        import cv2
-
         self._archives = ArchiveReader(self._storage)
         self._restore = ExitStack()
         self._restore.enter_context(pillow_limit())
-        self._restore.callback(cv2.setNumThreads, cv2.getNumThreads())
-        cv2.setNumThreads(1)
+        self._restore.enter_context(_one_opencv_thread())
 
     def teardown(self, worker: Worker) -> None:
         """Restore the settings that `setup` changed."""
@@ -92,8 +120,12 @@ class DetectorPlugin(WorkerPlugin):
         if not self._proven:
             self._check_health()
         start = time.perf_counter()
-        with alone(), self._detector.batcher(level=self._level, roi=self._roi) as batcher:
-            inputs = Search(self._fetch, batcher, self._check_health)(items)
+        with (
+            alone(),
+            Watchdog(self._timeout) as watchdog,
+            self._detector.batcher(level=self._level, roi=self._roi) as batcher,
+        ):
+            inputs = Search(self._fetch, batcher, self._check_health, watchdog.timing)(items)
         return TaskResult(inputs, time.perf_counter() - start)
 
     def _fetch(self, item: Item) -> bytes | Path:

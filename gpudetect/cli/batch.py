@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -40,6 +41,10 @@ def batch(
     retry_errors: Annotated[
         bool, Option("--retry-errors", help="Try again the inputs that failed in earlier runs.")
     ] = False,
+    timeout: Annotated[
+        float,
+        Option(metavar="SECONDS", help="A file is an error if a page takes longer to decode."),
+    ] = 120,
     model: options.Model = None,
     backend: options.Backend = "auto",
     level: Annotated[
@@ -67,6 +72,7 @@ def batch(
                 workers=workers,
                 scheduler=scheduler,
                 retry_errors=retry_errors,
+                timeout=timeout,
                 progress=progress,
             )
     except ImportError as error:
@@ -78,6 +84,8 @@ def batch(
     say(f"{images} images, {with_text} with text, {failed} failed; {new} inputs done in this run")
     if failed:
         say(f"the failures are in {output}/errors-*.{form}, and --retry-errors tries them again")
+        if any(Path(output).glob("errors-temporary-*")):
+            say("a service is at fault for some of them, and a plain rerun tries those again")
         raise typer.Exit(INPUT_FAILED)
 
 

@@ -16,6 +16,7 @@ from distributed import WorkerPlugin
 from PIL import Image
 from typer.testing import CliRunner
 
+from gpudetect.archives.worker import Reply
 from gpudetect.cli import application
 from gpudetect.demo import sample
 
@@ -108,6 +109,7 @@ class Poison(WorkerPlugin):
     """A worker dies on reading a file named ``poison*``, or ``once*`` until that has happened.
 
     The first to read a ``late*`` dies when it is asked for the result, and the second on reading.
+    A file named ``hang*`` is never decoded.
     """
 
     name = "poison"
@@ -115,7 +117,7 @@ class Poison(WorkerPlugin):
     def setup(self, worker):
         from gpudetect.archives import search
 
-        self.original, self.handlers = search.read_pages, worker.handlers
+        self.original = search.read_pages
         search.read_pages = self.read_pages
 
     def teardown(self, worker):
@@ -125,8 +127,10 @@ class Poison(WorkerPlugin):
 
     def read_pages(self, file):
         name = getattr(file, "name", "")
+        if name.startswith("hang"):
+            time.sleep(PATIENCE)
         if name.startswith("late") and _first(file, ".lost"):
-            self.handlers["get_data"] = die
+            Reply.__reduce__ = die
         elif name.startswith("poison") or (name[:4] in ("once", "late") and _first(file, ".died")):
             die()
         return self.original(file)

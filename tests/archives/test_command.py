@@ -164,6 +164,7 @@ def test_workers_are_dealt_to_cards_or_cores(monkeypatch):
         ("1.png -o results --workers 0", "at least 1"),
         ("1.png -o results --workers 2 --scheduler 127.0.0.1:1", "not both"),
         ("1.png -o results --scheduler nonsense://127.0.0.1", "cannot join the scheduler"),
+        ("1.png -o results --timeout 0", "timeout must be above 0"),
         ("1.png -o results --roi 5 5 1 1", "roi must be"),
         ("1.png -o results --format parquet", "pip install 'gpudetect[parquet]'"),
     ],

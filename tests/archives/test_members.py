@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gpudetect.archives.items import MAX_BYTES, Item, Kind
-from gpudetect.archives.members import ArchiveReader, CompressedTarReader
+from gpudetect.archives.members import ArchiveReader, SequentialTarReader
 from gpudetect.archives.storage import Storage
 from tests.archives.helpers import tar_of, zip_of
 
@@ -24,12 +24,12 @@ seeded = settings(
 def contents(data):
     """The name of each input of an archive, with its bytes or its error."""
     Path("a").write_bytes(data)
-    archives, stream = ArchiveReader(Storage()), CompressedTarReader(Storage())
+    archives, stream = ArchiveReader(Storage()), SequentialTarReader(Storage())
     items, rest = archives.list_members(Item("a", "a", Kind.ARCHIVE))
     if rest:
         items = [
             item if item.error else stream.load(item)
-            for item in [*CompressedTarReader(Storage()).members(rest)]
+            for item in [*SequentialTarReader(Storage()).members(rest)]
         ]
         stream.close()
     return [(i.name, i.error or (archives.read(i) if i.data is None else i.data)) for i in items]

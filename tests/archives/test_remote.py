@@ -91,7 +91,8 @@ def test_signed_urls_leave_no_secret_and_may_be_signed_anew(run, s3, endpoint):
     put(s3, {"web/1.png": picture(1), "web/2.png": picture(2)})
     s3.put_object(Bucket="archive", Key="web/private.png", Body=picture(3))
     with_login = endpoint.replace("://", f"://user:{SECRET}@")
-    for seconds, new in ((600, 3), (900, 0)):
+    for seconds, new in ((600, 3), (900, 1)):
+        # The private object is refused, and so is tried again.
         place = {"Bucket": "archive", "Key": "web/1.png"}
         signed = s3.generate_presigned_url("get_object", place, seconds)
         assert KEY in signed

@@ -8,9 +8,20 @@ from pathlib import Path
 import pytest
 
 from gpudetect import BackendError, Detector
+from gpudetect.archives import shards
 from gpudetect.archives.cluster import local_cluster
 from gpudetect.model import Model
-from tests.archives.helpers import Poison, detected, die, lines, numbers, picture, pictures, write
+from tests.archives.helpers import (
+    Poison,
+    detected,
+    die,
+    lines,
+    numbers,
+    picture,
+    pictures,
+    tar_of,
+    write,
+)
 
 
 @pytest.fixture
@@ -96,6 +107,29 @@ def test_a_file_that_kills_its_worker_is_recorded_and_its_neighbours_are_done(ru
     found = numbers("results")
     assert "its worker died" in found.pop("photos/poison.png")
     assert found == {f"photos/{number}.png": number for number in range(20)}
+
+
+@pytest.mark.usefixtures("poisoned")
+def test_a_file_that_hangs_its_decoder_times_out_and_its_neighbours_are_done(run):
+    write("photos", pictures(4) | {"hang.png": picture(1)})
+    assert run("photos", "results", timeout=1).failed == 1
+    found = numbers("results")
+    assert found.pop("photos/hang.png") == "timed out: not decoded in 1 seconds"
+    assert found == {f"photos/{number}.png": number for number in range(4)}
+
+
+@pytest.mark.parametrize("form", ["jsonl", "parquet"])
+def test_an_error_of_listing_goes_once_the_listing_is_good(run, form):
+    whole = {"a.tar": tar_of(pictures(1).items()), "b.tgz": tar_of(pictures(1).items(), "gz")}
+    write(".", {"a.tar": b"cut", "b.tgz": whole["b.tgz"][:30], "c.tgz": whole["b.tgz"][:30]})
+    bad = os.fsdecode(b"caf\xe9.png")
+    write(".", {bad: b"", "list": b"a.tar\nb.tgz\nc.tgz\nlater\ncaf\xe9.png"})
+    assert run("list", "results", format=form).failed == 5
+    write(".", whole | {"later/1.png": picture(1)})
+    summary = run("list", "results", format=form)
+    assert (summary.images, summary.failed, summary.new) == (3, 2, 3)
+    errors = (done for shard in Path("results").glob("errors-*") for done in shards.read(shard))
+    assert sorted(done.name for done in errors) == ["c.tgz", bad]
 
 
 def test_a_scheduler_that_dies_with_a_result_stops_the_run_and_it_resumes(run, monkeypatch):

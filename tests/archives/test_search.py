@@ -4,6 +4,7 @@ import json
 import threading
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from numba.core import event
@@ -76,6 +77,17 @@ def test_new_sizes_compile_nothing():
         with event.install_recorder("numba:compiler_lock") as compilations:
             assert not any(done.error for done in plugin.search(items_of(folder)).inputs)
     assert not compilations.buffer
+
+
+def test_the_last_of_two_overlapping_jobs_restores_the_threads_of_opencv():
+    first, second, before = plugin_on("numpy"), plugin_on("numpy"), cv2.getNumThreads()
+    cv2.setNumThreads(3)
+    seen = []
+    for step in (first.setup, second.setup, first.teardown, second.teardown):
+        step(None)
+        seen.append(cv2.getNumThreads())
+    cv2.setNumThreads(before)
+    assert seen == [1, 1, 1, 3]
 
 
 def test_a_task_keeps_to_one_core(monkeypatch):

@@ -80,7 +80,9 @@ def test_links_loops_and_pipes(run):
     }
     for link, target in links.items():
         Path(link).symlink_to(target)
-    os.mkfifo("photos/pipe.png")
+    pipes = [f"photos/pipe.{suffix}" for suffix in ("png", "tar", "tgz", "zip")]
+    for pipe in [*pipes, "photos/pipe"]:
+        os.mkfifo(pipe)
     run("photos", "results")
     assert numbers("results") == {
         "photos/day/1.png": 1,
@@ -88,7 +90,7 @@ def test_links_loops_and_pipes(run):
         "elsewhere/2.png": 2,
         "photos/dangling.png": "No such file or directory",
         "photos/self.png": "Too many levels of symbolic links",
-        "photos/pipe.png": "not a regular file",
+        **dict.fromkeys(pipes, "not a regular file"),
     }
 
 
