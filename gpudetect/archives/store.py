@@ -24,7 +24,7 @@ from gpudetect.archives.index import Index
 from gpudetect.archives.items import Done
 from gpudetect.archives.job import Job
 from gpudetect.io.errors import OutputError
-from gpudetect.io.outputs import Outputs
+from gpudetect.io.outputs import Outputs, as_output_error
 
 STATE_FOLDER = ".gpudetect"
 _MAX_INPUTS, _MAX_BYTES = 20_000, 2**25
@@ -159,7 +159,8 @@ def _open_synced(path: Path) -> Iterator[BinaryIO]:
     with Outputs().open(path) as file:
         yield file
         file.flush()
-        os.fsync(file.fileno())
+        with as_output_error(path):
+            os.fsync(file.fileno())
 
 
 @contextmanager

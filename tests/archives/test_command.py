@@ -108,6 +108,24 @@ def test_ctrl_c_under_the_progress_bar():
     assert set(lines("results")) <= set(detected("photos"))
 
 
+def test_a_logout_leaves_results_and_nothing_else():
+    """The command gets SIGHUP, and every other process SIGTERM, as from systemd."""
+    write("photos", pictures(10))
+    Path("scratch").mkdir()
+    environment = os.environ | {"TMPDIR": str(Path("scratch").resolve())}
+    default = lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)  # noqa: E731
+    with half_done(stderr=subprocess.PIPE, env=environment, preexec_fn=default) as (job, family, _):
+        job.send_signal(signal.SIGHUP)
+        for process in family:
+            with suppress(psutil.NoSuchProcess):
+                process.terminate()
+        _, said = job.communicate(timeout=PATIENCE)
+    assert job.returncode == 128 + signal.SIGHUP
+    assert said == b"gpudetect: interrupted: run the same command again to resume\n"
+    assert set() < set(lines("results")) <= set(detected("photos"))
+    assert not [*Path("results").rglob("*.part"), *Path("scratch").iterdir()]
+
+
 def test_a_disk_that_really_fills(run):
     small = "unshare", "--map-root-user", "--mount", "sh", "-c"
     Path("disk").mkdir()
@@ -120,7 +138,7 @@ def test_a_disk_that_really_fills(run):
         [*small, script, "sh", *COMMAND, "photos", "-o", "disk/results", "--workers", "1"]
     )
     assert full.returncode == 2
-    assert re.fullmatch(r"gpudetect: .*(No space|is full).*run again\n", full.stderr)
+    assert re.fullmatch(r"gpudetect: disk/results/.*(No space|is full).*run again\n", full.stderr)
     run("photos", "results")
     assert lines("results") == detected("photos")
 

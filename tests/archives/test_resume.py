@@ -153,7 +153,9 @@ def test_a_full_disk_stops_the_run_and_it_resumes(run, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", full)
-        with pytest.raises(ValueError, match=r"No space left on device.*run again"):
+        with pytest.raises(
+            ValueError, match=r"part-\d+\.jsonl: No space left on device.*run again"
+        ):
             run("photos", "results")
     assert run("photos", "results").new == 3
     assert lines("results") == detected("photos")
