@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -60,6 +61,8 @@ def batch(
 
     # Only the workers open the backend: this machine may have none of their GPUs.
     detector = options.new_detector(model, backend, threshold, gamma, heights)
+    # Dask logs a traceback when it loses its scheduler, which we report in a line of our own.
+    logging.getLogger("distributed.client").addFilter(_has_no_traceback)
     try:
         with _progress_bar() as progress:
             summary = run.batch(
@@ -87,6 +90,10 @@ def batch(
         if any(Path(output).glob("errors-temporary-*")):
             say("a service is at fault for some of them, and a plain rerun tries those again")
         raise typer.Exit(INPUT_FAILED)
+
+
+def _has_no_traceback(record: logging.LogRecord) -> bool:
+    return not record.exc_info
 
 
 @contextmanager

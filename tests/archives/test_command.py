@@ -119,9 +119,9 @@ def test_a_logout_leaves_results_and_nothing_else():
         for process in family:
             with suppress(psutil.NoSuchProcess):
                 process.terminate()
-        _, said = job.communicate(timeout=PATIENCE)
+        said = job.communicate(timeout=PATIENCE)[1].decode()
     assert job.returncode == 128 + signal.SIGHUP
-    assert said == b"gpudetect: interrupted: run the same command again to resume\n"
+    assert said == "gpudetect: interrupted: run the same command again to resume\n", said
     assert set() < set(lines("results")) <= set(detected("photos"))
     assert not [*Path("results").rglob("*.part"), *Path("scratch").iterdir()]
 

@@ -181,8 +181,8 @@ def test_an_interrupt_keeps_what_was_done(run, client):
 
 def test_work_in_flight_is_bounded(run, client):
     write("photos", {f"{number}.png": picture(0) for number in range(100)})
-    held = []
-    run("photos", "results", progress=lambda *_: held.append(len(client.futures)))
+    held, earlier = [], set(client.futures)
+    run("photos", "results", progress=lambda *_: held.append(len(set(client.futures) - earlier)))
     assert 2 <= max(held) <= 12
 
 
