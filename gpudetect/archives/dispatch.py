@@ -56,7 +56,7 @@ class Dispatcher:
         backlog: Backlog,
         tars: SequentialTarReader,
         store: Store,
-        timeout: float | None,
+        timeout: float,
     ) -> None:
         self._pool, self._backlog, self._tars, self._store = pool, backlog, tars, store
         self._timeout = timeout
@@ -134,7 +134,7 @@ class Dispatcher:
             self._task_size = max(1, min(fitting, 4 * self._task_size, _MAX_TASK_SIZE))
 
     def _explain_death(self, started: float) -> str:
-        if self._timeout is not None and time.monotonic() - started >= self._timeout:
+        if time.monotonic() - started >= self._timeout:
             return f"timed out: not decoded in {self._timeout:g} seconds"
         return _KILLED
 

@@ -104,9 +104,7 @@ def batch(
         from gpudetect.archives.pool import open_pool
         from gpudetect.archives.worker import DetectorPlugin
 
-        # A worker that times out ends its process, so not one that is a thread of the caller's.
-        limit = None if client.scheduler and "inproc:" in str(client.scheduler.address) else timeout
-        plugin = DetectorPlugin(detector, level, roi, storage, limit)
+        plugin = DetectorPlugin(detector, level, roi, storage, timeout)
         pool = stack.enter_context(open_pool(client, plugin, _plugin_name(store.folder)))
         pool.probe(shared)
         store.delete_errors(lasting=retry_errors)
@@ -115,7 +113,7 @@ def batch(
         backlog = stack.enter_context(closing(Backlog(store.index.__contains__)))
         items = chain.from_iterable(map(sources.items, locations))
         tars = stack.enter_context(closing(SequentialTarReader(storage)))
-        dispatch = Dispatcher(pool, backlog, tars, store, limit)
+        dispatch = Dispatcher(pool, backlog, tars, store, timeout)
         # Results are written before the cluster is waited for.
         stack.callback(store.flush)
         dispatch.run(start_listing(items, backlog, pool, storage, store.note_listed), progress)

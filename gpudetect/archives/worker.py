@@ -6,6 +6,7 @@ import logging
 import os
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -30,6 +31,9 @@ if TYPE_CHECKING:
     from gpudetect.detections import Level
     from gpudetect.detector import Detector
     from gpudetect.io.roi import Roi
+
+_IMPORT_ID = uuid.uuid4()
+"""With the process id, it tells a process from any other, on any machine."""
 
 _lock = threading.Lock()
 _opencv_threads: list[int] = []
@@ -61,7 +65,8 @@ class TaskResult(NamedTuple):
 class DetectorPlugin(WorkerPlugin):
     """A job's detector and settings. The scheduler sends a copy to every worker that joins.
 
-    A worker ends itself if a page takes over ``timeout`` seconds to decode.
+    A worker ends itself if a page takes over ``timeout`` seconds to decode, unless it is a
+    thread of the process that made the plugin.
     """
 
     def __init__(
@@ -74,6 +79,7 @@ class DetectorPlugin(WorkerPlugin):
     ) -> None:
         self._detector, self._level, self._roi, self._storage = detector, level, roi, storage
         self._timeout, self._proven = timeout, False
+        self._driver = _IMPORT_ID, os.getpid()
 
     def setup(self, worker: Worker) -> None:
         """Raise Pillow's size limit, and keep OpenCV to one thread: each task has one core."""
@@ -119,10 +125,10 @@ class DetectorPlugin(WorkerPlugin):
         """The records of these inputs."""
         if not self._proven:
             self._check_health()
-        start = time.perf_counter()
+        start, in_driver = time.perf_counter(), self._driver == (_IMPORT_ID, os.getpid())
         with (
             alone(),
-            Watchdog(self._timeout) as watchdog,
+            Watchdog(None if in_driver else self._timeout) as watchdog,
             self._detector.batcher(level=self._level, roi=self._roi) as batcher,
         ):
             inputs = Search(self._fetch, batcher, self._check_health, watchdog.timing)(items)

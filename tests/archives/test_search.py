@@ -1,5 +1,6 @@
 """What a worker does with its inputs."""
 
+import faulthandler
 import json
 import threading
 from pathlib import Path
@@ -88,6 +89,15 @@ def test_the_last_of_two_overlapping_jobs_restores_the_threads_of_opencv():
         seen.append(cv2.getNumThreads())
     cv2.setNumThreads(before)
     assert seen == [1, 1, 1, 3]
+
+
+def test_a_worker_in_the_process_of_the_caller_never_ends_it(monkeypatch):
+    timers = []
+    monkeypatch.setattr(faulthandler, "dump_traceback_later", lambda *_, **__: timers.append(1))
+    write("photos", pictures(1))
+    plugin = DetectorPlugin(Detector(backend="numpy"), "line", None, Storage(), timeout=9)
+    assert plugin.search(items_of("photos")).inputs[0].images == 1
+    assert not timers
 
 
 def test_a_task_keeps_to_one_core(monkeypatch):
