@@ -142,9 +142,7 @@ def test_the_widest_niblack_window_does_not_overflow(backend):
     check_niblack(backend, [image], MAX_NIBLACK_WINDOW, (3, 10), 24)
 
 
-def test_a_whole_contrast_is_not_rounded_down_to_the_one_below(backend, request):
-    if backend.name == "numpy":
-        request.applymarker(pytest.mark.xfail(reason="49 * (1 / 49) < 1", strict=True))
+def test_a_whole_contrast_is_not_rounded_down_to_the_one_below(backend):
     image = np.zeros((15, 15), np.uint8)
     image[7, 7] = 49
     check_niblack(backend, [image], 7, (3, 10), 1)

@@ -227,7 +227,6 @@ def test_hog_of_regions(backend, rng, shapes, grid):
 def test_tiles(backend, rng, shapes):
     maps, ids, masks = some_regions(rng, shapes)
     firsts = corners_on(rng, masks).round().astype(int) - rng.integers(0, MASK_TILE, (len(ids), 2))
-    firsts[:, 0] = firsts[:, 0].clip(0)  # The CPU takes no square that starts above its plane.
     corners = np.column_stack([ids, firsts[:, ::-1]])
     tiles = fetch(backend, on_regions(maps, lambda found: found.tiles(corners)))
     assert (tiles.shape, tiles.dtype) == ((len(ids), MASK_TILE), np.uint16)

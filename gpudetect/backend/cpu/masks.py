@@ -71,7 +71,7 @@ def tiles(start: int, stop: int, labels: Labels, corners: np.ndarray, out: np.nd
     for tile in range(start, stop):
         number, left, top = corners[tile, 0], corners[tile, 1], corners[tile, 2]
         region = labels.regions[number]
-        for y in range(top, min(top + MASK_TILE, region.y1)):
+        for y in range(max(top, region.y0), min(top + MASK_TILE, region.y1)):
             row = labels.top_row[region.plane] + y
             run, end = _run_at(runs, first_run[row], first_run[row + 1], left), first_run[row + 1]
             while run < end and runs[run, START] < left + MASK_TILE:

@@ -69,7 +69,7 @@ def _niblack_rows(
                 excess = area * line[x] - total
                 variance = float(area * (squares_after[x] - squares[x]) - total * total)
                 size = float(abs(excess))
-                scaled, contrast = size * denominator, int(size * per_pixel)
+                scaled, contrast = size * denominator, int((size + 0.5) * per_pixel)
                 beyond = scaled * scaled > variance * (numerator * numerator)
                 kind = beyond * (DARK + (BRIGHT - DARK) * (excess > 0)) + FLAT
                 out[x] = kind | STRONG * (contrast >= strong) | (contrast & 0xF8)
