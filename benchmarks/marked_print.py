@@ -15,9 +15,7 @@ KINDS = "ruled", "struck", "dotted"
 _LINES = 4
 
 
-def marked_page(
-    kind: str, seed: int, fonts: Sequence[Path] = ()
-) -> tuple[np.ndarray, np.ndarray]:
+def marked_page(kind: str, seed: int, fonts: Sequence[Path] = ()) -> tuple[np.ndarray, np.ndarray]:
     """An RGB page of one of the `KINDS`, and the (N, 4, 2) quads of its lines.
 
     Its size, colours and noise vary with the seed, and half of the pages are slightly turned.

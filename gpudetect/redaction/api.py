@@ -12,10 +12,13 @@ from typing import TYPE_CHECKING
 from gpudetect.detector import Detector
 from gpudetect.io import ImageLike, load_rgb
 from gpudetect.io.outputs import Outputs
+from gpudetect.io.roi import Roi
 from gpudetect.model import DEFAULT_MODEL, Model
-from gpudetect.redaction.detection import high_recall_detector
+from gpudetect.redaction.box_files import BoxFile
 from gpudetect.redaction.files import Redactor, StrPath, plan_tasks
-from gpudetect.redaction.images import hide_text
+from gpudetect.redaction.finding import Finder
+from gpudetect.redaction.images import cover_array
+from gpudetect.redaction.masks import masks_from_rects
 from gpudetect.redaction.settings import PADDING, QUALITY, THRESHOLD, RedactionSettings, Style
 
 if TYPE_CHECKING:
@@ -34,6 +37,9 @@ def redact(
     keep_metadata: bool = False,
     detector: Detector | None = None,
     threshold: float = THRESHOLD,
+    roi: Roi | None = None,
+    boxes: StrPath | None = None,
+    save_boxes: StrPath | None = None,
 ) -> list[Path]:
     """Write copies of images, videos or folders with their text hidden, and return their paths.
 
@@ -45,15 +51,27 @@ def redact(
         quality: From 1 to 100, for video and for lossy images.
         keep_metadata: Keep the GPS, camera and panorama tags. Thumbnails are never kept.
         detector: Its model, backend, gamma and heights are used, but not its threshold.
-        threshold: The minimum score of a line to hide.
+        threshold: The minimum score of a small line to hide. Larger ones need more.
+        roi: The part of each picture to search, (left, top, right, bottom).
+        boxes: A file of JSON lines, as ``detect`` writes, whose boxes to hide. Nothing is detected.
+        save_boxes: A file in which to save the boxes that are hidden, in that form.
 
     Raises:
         ImageError: A file failed, and has no output. The others were done first.
     """
     settings = RedactionSettings(style, padding, quality, keep_metadata)
     tasks = plan_tasks([source] if isinstance(source, str | os.PathLike) else list(source), output)
-    outputs = Outputs(task.origin.location for task in tasks)
-    ends = Redactor(_redaction_detector(detector, threshold), settings, outputs).run(tasks)
+    inputs = [task.origin for task in tasks]
+    outputs = Outputs([*(origin.location for origin in inputs), *([Path(boxes)] if boxes else [])])
+    finder = BoxFile(Path(boxes), inputs) if boxes else _finder(detector, threshold, roi)
+    saved = Path(save_boxes) if save_boxes else None
+    redactor = Redactor(finder, settings, outputs, save_boxes=saved)
+    ends = list(redactor.run(tasks))
+    for line in redactor.summary.lines():
+        log.info("%s", line)
+    for end in ends:
+        if end.damage:
+            log.warning("%s: %s", end.origin.name, end.damage)
     errors = [end.error for end in ends if end.error]
     for error in errors[1:]:
         log.warning("%s", error)
@@ -70,16 +88,18 @@ def redact_image(
     channels: str = "rgb",
     detector: Detector | None = None,
     threshold: float = THRESHOLD,
+    roi: Roi | None = None,
 ) -> np.ndarray:
     """Return an RGB copy of an image with its text hidden. The arguments are those of `redact`."""
     settings = RedactionSettings(style, padding)
     pixels = load_rgb(image, channels).copy()
-    hide_text(pixels, _redaction_detector(detector, threshold), settings)
+    rects = _finder(detector, threshold, roi).in_array(pixels)["rect"]
+    cover_array(pixels, masks_from_rects(rects, settings.padding), settings.style)
     return pixels
 
 
-def _redaction_detector(detector: Detector | None, threshold: float) -> Detector:
-    return high_recall_detector(detector or Detector(_default_model()), threshold)
+def _finder(detector: Detector | None, threshold: float, roi: Roi | None) -> Finder:
+    return Finder(detector or Detector(_default_model()), threshold, roi)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 
 import cv2
@@ -14,6 +15,7 @@ CELL = 1.25
 """The side of a mosaic's cell in text heights, so that each holds more than a character."""
 _MIN_CELL = 8
 _SUBPIXEL_BITS = 4
+_MEASURED_PIXELS = 2**21
 
 
 def cover(
@@ -45,6 +47,16 @@ def cover(
         new = np.asarray(fill) if style == "fill" else _pixelate(part, cell, style)
         where = inside.view(bool).reshape(inside.shape + (1,) * (part.ndim - 2))
         np.copyto(part, new, "unsafe", where)
+
+
+def covered_share(masks: Sequence[Mask], size: tuple[int, int]) -> float:
+    """Return the share of a picture of this (width, height) that the masks hide."""
+    if not masks:
+        return 0.0
+    scale = min((_MEASURED_PIXELS / (size[0] * size[1])) ** 0.5, 1)
+    hidden = np.zeros((math.ceil(size[1] * scale), math.ceil(size[0] * scale)), np.uint8)
+    cover(hidden, masks, "fill", 1, scale)
+    return cv2.countNonZero(hidden) / hidden.size
 
 
 def _pixelate(part: np.ndarray, cell: float, style: Style) -> np.ndarray:

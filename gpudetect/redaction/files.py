@@ -5,31 +5,36 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Callable, Generator, Iterable, Sequence
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from tempfile import SpooledTemporaryFile
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 from gpudetect.io.errors import OutputError
 from gpudetect.io.listing import is_media_name, list_images
 from gpudetect.io.names import output_stems
 from gpudetect.io.outputs import Outputs
+from gpudetect.redaction.account import FileAccount, Summary
 from gpudetect.redaction.images import redact_image_file
 from gpudetect.redaction.saving import FORMATS
 from gpudetect.threads import ordered_map
 from gpudetect.video.formats import CONTAINER_FORMATS
-from gpudetect.video.pictures import Ended
+from gpudetect.video.pictures import Damage, Ended
 from gpudetect.video.reading import require_pyav
 from gpudetect.video.sources import Input, resolve
 
 if TYPE_CHECKING:
-    from gpudetect.detector import Detector
+    from gpudetect.redaction.reading import BoxSource
     from gpudetect.redaction.settings import RedactionSettings
 
 log = logging.getLogger("gpudetect")
 
 StrPath = str | os.PathLike[str]
+
+_SPOOL = 2**20
 
 
 class Task(NamedTuple):
@@ -87,36 +92,58 @@ def _output_paths(inputs: Sequence[Input], folder: Path) -> Iterable[Path]:
 
 @dataclass(frozen=True)
 class Redactor:
-    """Redacts files. ``progress`` is called for each video frame, with the fraction done."""
+    """Redacts files.
 
-    detector: Detector
+    Attributes:
+        progress: Is called for each video frame, with the fraction done.
+        save_boxes: A file for the boxes that are hidden, as JSON lines.
+    """
+
+    source: BoxSource
     settings: RedactionSettings
     outputs: Outputs
     progress: Callable[[Input, float], None] = lambda _origin, _share: None
+    save_boxes: Path | None = None
+    summary: Summary = field(default_factory=Summary)
 
     def run(self, tasks: Sequence[Task]) -> Generator[Ended, None, None]:
         """Yield each task's `Ended`, with its error if any, in order. Images run in parallel."""
         for task in tasks:
             self.outputs.check(task.path)
-        for video, run in groupby(tasks, key=lambda task: task.origin.kind == "video"):
-            yield from (map if video else ordered_map)(self._redact, run)
+            if self.save_boxes and os.path.realpath(self.save_boxes) == os.path.realpath(task.path):
+                raise OutputError(f"{self.save_boxes}: cannot hold both the boxes and a picture")
+        saving = self.outputs.open_records(self.save_boxes) if self.save_boxes else nullcontext()
+        with saving as saved:
+            for video, run in groupby(tasks, key=lambda task: task.origin.kind == "video"):
+                for end, account, records in (map if video else ordered_map)(self._redact, run):
+                    with records:
+                        records.seek(0)
+                        while saved and not end.error and (lines := records.readlines(_SPOOL)):
+                            saved.append("".join(lines).encode())
+                    if not end.error:
+                        self.summary.add(account)
+                    yield end
 
-    def _redact(self, task: Task) -> Ended:
-        origin, path = task
+    def _redact(self, task: Task) -> tuple[Ended, FileAccount, IO[str]]:
+        """Redact one file. Its boxes wait in a temporary file for their turn to be saved."""
+        origin, records = task.origin, SpooledTemporaryFile(_SPOOL, "w+")  # noqa: SIM115
+        write = records.write if self.save_boxes else None
+        account = FileAccount(origin.name, self.settings.padding, write)
         try:
-            if origin.kind == "video":
-                require_pyav()
-                from gpudetect.redaction.videos import redact_video
-
-                progress = partial(self.progress, origin)
-                redact_video(origin, path, self.outputs, self.detector, self.settings, progress)
-            else:
-                form = FORMATS.get(path.suffix.lower(), "PNG")
-                content = redact_image_file(origin.location, form, self.detector, self.settings)
-                with self.outputs.open(path) as file:
-                    file.write(content)
+            end = Ended(origin, damage=self._write(task, account))
         except (ValueError, MemoryError) as error:
-            if type(error) is OutputError:  # The destination is at fault, and not this input.
+            if type(error) is OutputError:  # The disk is at fault, and not this input.
                 raise
-            return Ended.by(origin, error)
-        return Ended(origin)
+            end = Ended.by(origin, error)
+        return end, account, records
+
+    def _write(self, task: Task, account: FileAccount) -> Damage | None:
+        (origin, path), how = task, (self.source, self.settings, account)
+        if origin.kind == "video":
+            require_pyav()
+            from gpudetect.redaction.videos import redact_video
+
+            return redact_video(origin, path, self.outputs, *how, partial(self.progress, origin))
+        with self.outputs.open(path) as file:
+            redact_image_file(origin, file, FORMATS.get(path.suffix.lower(), "PNG"), *how)
+        return None

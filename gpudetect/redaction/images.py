@@ -2,58 +2,85 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
+import io
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from itertools import accumulate, chain
+from itertools import chain, starmap
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 from PIL import Image
 
 from gpudetect.io import ImageError
-from gpudetect.io.arrays import frame_from_pixels
-from gpudetect.io.conversion import to_uint8
+from gpudetect.io.conversion import has_alpha, to_uint8
 from gpudetect.io.decode import page_pixels
 from gpudetect.io.frames import open_source, tiff_pages
 from gpudetect.redaction import metadata
+from gpudetect.redaction.animations import ANIMATED, write_animation
 from gpudetect.redaction.covering import cover
-from gpudetect.redaction.masks import Mask, masks_from_rects
-from gpudetect.redaction.propagation import MaskPropagator
-from gpudetect.redaction.saving import ANIMATED, OutputPage, encode_animation, encode_pages
-from gpudetect.video.tracking import Tracker, quads_to_rects
+from gpudetect.redaction.masks import Mask
+from gpudetect.redaction.reading import BoxSource, with_boxes
+from gpudetect.redaction.saving import OutputPage, write_pages
+from gpudetect.video.pictures import Picture
 
 if TYPE_CHECKING:
-    from gpudetect.detections import Detections
-    from gpudetect.detector import Detector
-    from gpudetect.redaction.settings import RedactionSettings
+    from gpudetect.redaction.account import FileAccount
+    from gpudetect.redaction.settings import RedactionSettings, Style
+    from gpudetect.video.sources import Input
 
 _SHORTEST_FRAME = 20
-"""The least duration of a frame, in milliseconds, for tracking and propagating masks."""
+"""The least duration of a frame, in milliseconds, for propagating masks."""
 
 
 def redact_image_file(
-    path: Path, form: str, detector: Detector, settings: RedactionSettings
-) -> bytes:
-    """Return the redacted file's bytes, in Pillow's format ``form``. Raises `ImageError`."""
-    with closing(_read_pages(path, form, settings)) as rest:
-        first = next(rest)
+    origin: Input,
+    file: BinaryIO,
+    form: str,
+    source: BoxSource,
+    settings: RedactionSettings,
+    account: FileAccount,
+) -> None:
+    """Write the redacted image to ``file``, in Pillow's format ``form``. Raises `ImageError`."""
+
+    def hidden(picture: Picture, boxes: np.ndarray) -> OutputPage:
+        page = picture.pixels
+        assert isinstance(page, OutputPage)
+        height, width = page.pixels.shape[:2]
+        cover_array(page.pixels, account.masks(picture, (width, height), boxes), settings.style)
+        return page
+
+    def still(page: OutputPage) -> OutputPage:
+        picture = Picture(origin, page, page.number)
+        return hidden(picture, source.in_still(picture))
+
+    with closing(_read_pages(origin.location, form, settings)) as rest:
+        pages = chain([first := next(rest)], rest)
         if first.milliseconds is None:
-            return encode_pages(
-                _redact_pages(first, rest, detector, settings), form, settings.quality
-            )
-        frames = [first, *rest]
-    _hide_in_animation(frames, detector, settings)
-    return encode_animation(frames, form, settings.quality)
+            encoded = io.BytesIO()  # A TIFF's writer reads back what it wrote.
+            write_pages(map(still, pages), encoded, form, settings.quality)
+            file.write(encoded.getbuffer())
+            return
+        with (
+            closing(_read_pages(origin.location, form, settings)) as ahead,
+            closing(
+                with_boxes(source, _as_frames(origin, ahead), _as_frames(origin, pages))
+            ) as frames,
+        ):
+            write_animation(starmap(hidden, frames), file, form, settings.quality)
 
 
-def _redact_pages(
-    first: OutputPage, rest: Iterator[OutputPage], detector: Detector, settings: RedactionSettings
-) -> Iterator[OutputPage]:
-    for page in chain([first], rest):
-        hide_text(page.pixels, detector, settings)
-        yield page
+def cover_array(pixels: np.ndarray, masks: list[Mask], style: Style) -> None:
+    """Overwrite the masked parts of an image in place. A fill is opaque."""
+    cover(pixels, masks, style, [0] * (pixels.shape[2] - 1) + [255] if has_alpha(pixels) else 0)
+
+
+def _as_frames(origin: Input, pages: Iterable[OutputPage]) -> Iterator[Picture]:
+    milliseconds = 0
+    for number, page in enumerate(pages):
+        yield Picture(origin, page, frame=number, time=milliseconds / 1000)
+        milliseconds += max(page.milliseconds or 0, _SHORTEST_FRAME)
 
 
 def _read_pages(
@@ -75,53 +102,9 @@ def _read_pages(
         indices = tiff_pages(image) if image.format == "TIFF" else [image.tell()]
         if len(indices) > 1 and form != "TIFF":
             raise ImageError(f"has {len(indices)} pages: write it as a TIFF")
-        for index in indices:
-            yield _read_page(image, file, index, settings)
-
-
-def hide_text(pixels: np.ndarray, detector: Detector, settings: RedactionSettings) -> None:
-    """Detect the text in an array, and overwrite it in place."""
-    _cover(
-        pixels,
-        masks_from_rects(quads_to_rects(_detect(pixels, detector).quads), settings.padding),
-        settings,
-    )
-
-
-def _hide_in_animation(
-    pages: list[OutputPage], detector: Detector, settings: RedactionSettings
-) -> None:
-    lengths = [max(page.milliseconds or 0, _SHORTEST_FRAME) / 1000 for page in pages]
-    times, tracker = list(accumulate(lengths[:-1], initial=0.0)), Tracker()
-
-    def tracked() -> Iterator[tuple[float, Detections]]:
-        for time, page in zip(times, pages, strict=True):
-            found = _detect(page.pixels, detector)
-            yield time, replace(found, tracks=tracker.update(found, time)[0])
-
-    propagator = MaskPropagator(tracked(), settings.padding)
-    for time, page in zip(times, pages, strict=True):
-        height, width = page.pixels.shape[:2]
-        _cover(page.pixels, propagator.masks(time, (width, height)), settings)
-
-
-def _detect(pixels: np.ndarray, detector: Detector) -> Detections:
-    """Detect the visible text, and also any text that transparency hides."""
-    variants = [frame_from_pixels(np, pixels).pixels]
-    if not _has_alpha(pixels) or np.ptp(pixels[..., -1]) == 0:
-        return detector(variants[0])
-    shown, without_alpha = detector.batch([*variants, pixels[..., :-1]])
-    columns = "quads", "scores", "ids", "parents"
-    both: dict[str, Any] = {
-        name: np.concatenate([getattr(shown, name), getattr(without_alpha, name)])
-        for name in columns
-    }
-    return replace(shown, **both)
-
-
-def _cover(pixels: np.ndarray, masks: list[Mask], settings: RedactionSettings) -> None:
-    fill = [0] * (pixels.shape[2] - 1) + [255] if _has_alpha(pixels) else 0
-    cover(pixels, masks, settings.style, fill)
+        for number, index in enumerate(indices, 1):
+            page = _read_page(image, file, index, settings)
+            yield replace(page, number=number if len(indices) > 1 else None)
 
 
 def _read_page(
@@ -131,7 +114,7 @@ def _read_page(
     if pixels.ndim == 3:
         pixels = to_uint8(np, pixels)
     pixels = pixels.astype(pixels.dtype.newbyteorder("="))
-    if _has_alpha(pixels) and pixels[..., -1].any():
+    if has_alpha(pixels) and pixels[..., -1].any():
         pixels[pixels[..., -1] == 0] = 0  # An eraser often leaves the colours of what it erased.
     grey = pixels.ndim == 2 or pixels.shape[2] == 2
     tags = {
@@ -152,7 +135,3 @@ def _loop(image: Image.Image, form: str) -> dict[str, int]:
     if image.format == "GIF":
         return {} if form == "GIF" else {"loop": 1}
     return {"loop": 0}
-
-
-def _has_alpha(pixels: np.ndarray) -> bool:
-    return pixels.ndim == 3 and pixels.shape[2] in (2, 4)

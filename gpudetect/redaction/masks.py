@@ -23,12 +23,12 @@ class Mask(NamedTuple):
     """The height of the text in it, which sets how coarse a mosaic or blur must be."""
 
 
-def padded_corners(rect: np.ndarray, padding: float) -> np.ndarray:
-    """Return the (N, 4, 2) corners of (N, 6) rectangles, padded by ``padding`` text heights."""
-    margin = padding * rect[:, HEIGHT] + _MIN_PIXELS
-    return geometry.corners(geometry.grown(geometry.columns_of(rect), END_PADDING * margin, margin))
+def padded(rects: np.ndarray, padding: float) -> geometry.Rect:
+    """Return (N, 6) rectangles as columns, padded by ``padding`` text heights."""
+    margin = padding * rects[:, HEIGHT] + _MIN_PIXELS
+    return geometry.grown(geometry.columns_of(rects), END_PADDING * margin, margin)
 
 
-def masks_from_rects(rect: np.ndarray, padding: float) -> list[Mask]:
+def masks_from_rects(rects: np.ndarray, padding: float) -> list[Mask]:
     """Return a padded mask for each of (N, 6) rectangles."""
-    return list(map(Mask, padded_corners(rect, padding), rect[:, HEIGHT].tolist()))
+    return list(map(Mask, geometry.corners(padded(rects, padding)), rects[:, HEIGHT].tolist()))

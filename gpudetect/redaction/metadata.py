@@ -43,7 +43,6 @@ _COLOUR_TAGS = {
     *(b"A2B0", b"A2B1", b"A2B2", b"B2A0", b"B2A1", b"B2A2"),
     *(b"bkpt", b"chad", b"chrm", b"cicp", b"kTRC", b"lumi", b"wtpt"),
 }
-_NAME_TAGS = {b"cprt", b"desc"}
 _PROFILE_HEADER = 128
 
 
@@ -102,7 +101,7 @@ def safe_xmp(image: Image.Image) -> bytes:
 
 
 def safe_icc_profile(image: Image.Image, *, grey: bool) -> bytes:
-    """Return the ICC profile with only the tags that define colours and its name.
+    """Return the ICC profile with only what defines its colours, under a name of our own.
 
     Returns empty bytes if there is none, or if it is not for the output's mode, grey or RGB.
     """
@@ -115,15 +114,32 @@ def safe_icc_profile(image: Image.Image, *, grey: bool) -> bytes:
     except struct.error:
         return b""
     tags = {
-        name: profile[start : start + size]
-        for name, start, size in table
-        if name in _COLOUR_TAGS or (name in _NAME_TAGS and size <= MAX_VALUE_LENGTH)
+        name: profile[start : start + size] for name, start, size in table if name in _COLOUR_TAGS
     }
+    tags |= _neutral_names(version=profile[8])
     directory, body = struct.pack(">I", len(tags)), b""
     start = _PROFILE_HEADER + 4 + 12 * len(tags)
     for name, data in tags.items():
         directory += struct.pack(">4sII", name, start + len(body), len(data))
         body += data + bytes(-len(data) % 4)
-    # The header ends with a checksum, which would now be wrong, and may be zero.
-    header = struct.pack(">I", start + len(body)) + profile[4:84].ljust(_PROFILE_HEADER - 4, b"\0")
-    return header + directory + body
+    # Of the header, the version, class and spaces stay, and the intent and illuminant. The rest
+    # has the makers, the device, the date, and a checksum that identifies the original.
+    header = bytearray(_PROFILE_HEADER)
+    header[:4] = struct.pack(">I", start + len(body))
+    for field in slice(8, 24), slice(36, 40), slice(64, 80):
+        header[field] = profile[field]
+    return bytes(header) + directory + body
+
+
+def _neutral_names(version: int) -> dict[bytes, bytes]:
+    """The description and copyright tags that a profile must have, in its version's types."""
+    text = "Embedded profile"
+    if version >= 4:
+        record = struct.pack(">II4sII", 1, 12, b"enUS", 2 * len(text), 28) + text.encode(
+            "utf-16-be"
+        )
+        return dict.fromkeys((b"desc", b"cprt"), b"mluc" + bytes(4) + record)
+    ascii_text = text.encode() + b"\0"
+    # The zeros are an empty Unicode description and an empty Macintosh one.
+    description = struct.pack(">I", len(ascii_text)) + ascii_text + bytes(78)
+    return {b"desc": b"desc" + bytes(4) + description, b"cprt": b"text" + bytes(4) + ascii_text}

@@ -1,108 +1,188 @@
-"""Propagating masks along their tracks, into the frames where the text was missed."""
+"""Deciding what to hide in each frame of a video, from what was found in the frames around it.
+
+Boxes are carried along with the picture's motion, once forward in time and once backward. A
+doubtful box is hidden only if other frames confirm it. One that is hidden stays so through the
+frames that miss it, for longer the surer and the smaller it is.
+"""
 
 from __future__ import annotations
 
-from array import array
-from collections.abc import Iterable
-from operator import attrgetter
-from typing import TYPE_CHECKING
+import math
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from gpudetect.pipeline.geometry import HEIGHT
-from gpudetect.redaction.masks import Mask, padded_corners
-from gpudetect.video.tracking import displacement, quads_to_rects
+from gpudetect.pipeline.geometry import HEIGHT, LENGTH, RECT_FIELD
+from gpudetect.redaction.boxes import BOX, Size, enclosed, overlaps, without_enclosed
+from gpudetect.redaction.doubt import costs, least_scores
+from gpudetect.redaction.motion import follow
 
-if TYPE_CHECKING:
-    from gpudetect.detections import Detections
+MAX_HOLD = 1.0
+"""The most seconds for which a box is hidden before it is first found, and after it is last."""
+_MIN_HOLD, _MIN_FRAMES = 0.2, 2
+_HOLD_PER_MARGIN = 0.3
+"""Seconds, for each factor of e by which a box's evidence is more than it needs."""
+_COST_HELD_LONGEST = 5
+"""A box that costs more than this to hide is held for a shorter time."""
+_MEMORY = 0.2
+"""The seconds over which a box's scores are averaged, with 0 for a frame that misses it."""
+_LONE_WEIGHT = 0.3
+_SURE = 0.95
+"""One frame's score counts for `_LONE_WEIGHT` of itself, unless it is over this."""
+_MOST_NEEDED = 0.5
+"""The evidence at which a box is hidden however large it is."""
+_GROWTH_IF_LOST = 0.3
+"""Heights a second, on each side of a box whose motion cannot be seen."""
+_MOST_FRAMES_HELD = 256
 
-Size = tuple[int, int]
-
-MAX_EXTENSION = 1.0
-"""The most seconds by which a mask extends before its track's first box and after its last."""
-_EXTENSION_PER_BOX = 0.2
-"""Seconds of extension for each box of a track, up to `MAX_EXTENSION`."""
-_MIN_FRAMES = 2
-"""The least extension in frames, however long they last."""
-_WINDOW = 0.3
-"""A mask covers all boxes within this many seconds, so finding half a plate hides all of it."""
-_GROWTH_RATE = 1.0
-"""How fast a mask grows with the time from its nearest box, in text heights per second."""
-_DIAGONALS = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
-
-
-def _displacements(times: np.ndarray, rect: np.ndarray) -> np.ndarray:
-    """Return the shifts between a track's boxes. Its median speed corrects for partial boxes."""
-    from scipy.ndimage import median_filter
-
-    steps, expected = np.maximum(np.diff(times), 1e-3)[:, None], rect[:-1].copy()
-    usual = steps * median_filter(displacement(rect[:-1], rect[1:]) / steps, (7, 1))
-    expected[:, :2] += usual
-    return usual + displacement(expected, rect[1:])
-
-
-class _Trajectory:
-    """The boxes of one track, and how it moved."""
-
-    def __init__(self, rows: np.ndarray, size: Size, frames: np.ndarray) -> None:
-        """``rows`` hold a time and a rectangle each. ``frames`` are the times of all frames."""
-        self.times, self.rect, self.size = rows[:, 0], rows[:, 1:], size
-        self.offsets = np.vstack([(0, 0), np.cumsum(_displacements(self.times, self.rect), axis=0)])
-        extension = min(_EXTENSION_PER_BOX * len(rows), MAX_EXTENSION)
-        before = max(frames.searchsorted(self.times[0]) - _MIN_FRAMES, 0)
-        after = min(frames.searchsorted(self.times[-1]) + _MIN_FRAMES, len(frames) - 1)
-        self.start = min(self.times[0] - extension, frames[before])
-        self.end = max(self.times[-1] + extension, frames[after])
-
-    def mask(self, time: float, size: Size, padding: float) -> Mask:
-        """Return the convex hull of the nearby boxes, each moved to its position at ``time``."""
-        times = self.times
-        clamped = float(np.clip(time, times[0], times[-1]))
-        first = min(times.searchsorted(clamped - _WINDOW), times.searchsorted(clamped, "right") - 1)
-        last = max(times.searchsorted(clamped + _WINDOW, "right") - 1, times.searchsorted(clamped))
-        near = slice(first, last + 1)
-        times, offsets, rect = times[near], self.offsets[near], self.rect[near]
-
-        here = np.array([np.interp(clamped, times, axis) for axis in offsets.T])
-        corners = padded_corners(rect, padding) + (here - offsets)[:, None]
-        if time != clamped and times[-1] > times[0]:
-            # Beyond its ends, the text may have stopped, or gone on at the speed it had.
-            velocity = (offsets[-1] - offsets[0]) / (times[-1] - times[0])
-            corners = np.concatenate([corners, corners + velocity * (time - clamped)])
-        height = float(rect[:, HEIGHT].max())
-        margin = _GROWTH_RATE * height * min(np.abs(times - time).min(), MAX_EXTENSION)
-        points = corners.reshape(-1, 1, 2) + margin * _DIAGONALS
-        hull = cv2.convexHull(points.reshape(-1, 2).astype(np.float32))[:, 0]
-        scale = np.divide(size, self.size)  # A video may change its resolution.
-        return Mask(hull * scale, height * scale.max())
+_CARRIED = np.dtype(
+    [
+        RECT_FIELD,
+        *[(name, np.float32) for name in ("score", "evidence")],
+        ("velocity", np.float32, (2,)),
+        *[(name, np.float64) for name in ("seen", "until", "until_frame")],
+        ("pinned", bool),
+    ]
+)
+"""A box, when it was last ``seen``, and the time and the frame ``until`` which it is hidden."""
 
 
-class MaskPropagator:
-    """Takes the tracked boxes of a whole video, and then gives the masks of each frame."""
+class Sighting(NamedTuple):
+    """One frame, and the `BOX` records that were found in it."""
 
-    def __init__(self, frames: Iterable[tuple[float, Detections]], padding: float) -> None:
-        """``frames`` are (time, tracked boxes) pairs in order. Only 56 bytes per box are kept."""
-        boxes: dict[tuple[int, Size], array[float]] = {}
-        times = array("d")
-        for time, found in frames:
-            times.append(time)
-            assert found.tracks is not None
-            for track, rect in zip(found.tracks.tolist(), quads_to_rects(found.quads), strict=True):
-                key = track, (found.width, found.height)
-                boxes.setdefault(key, array("d")).extend((time, *rect.tolist()))
-        self.frames, every = len(times), np.frombuffer(times)
-        paths = (
-            _Trajectory(np.frombuffer(rows).reshape(-1, 7), size, every)
-            for (_, size), rows in boxes.items()
+    time: float
+    size: Size
+    picture: np.ndarray
+    """Its `motion.motion_picture`."""
+    boxes: np.ndarray
+    damaged: bool = False
+
+
+def propagated(sightings: Iterable[Sighting], threshold: float) -> Iterator[np.ndarray]:
+    """The `BOX` records to hide in each frame. It reads about two seconds ahead."""
+    forward, held = _Sweep(threshold, 1, from_edge=True), []
+    for sighting in sightings:
+        held.append((sighting, forward.step(sighting)))
+        times = [frame.time for frame, _ in held]
+        ready = int(np.searchsorted(times[:-_MIN_FRAMES], sighting.time - MAX_HOLD))
+        if len(held) >= _MOST_FRAMES_HELD:
+            ready = max(ready, len(held) // 2)
+        if 2 * ready >= len(held):
+            yield from _both_ways(held, _Sweep(threshold, -1, from_edge=False))[:ready]
+            del held[:ready]
+    yield from _both_ways(held, _Sweep(threshold, -1, from_edge=True))
+
+
+def _both_ways(held: list[tuple[Sighting, np.ndarray]], backward: _Sweep) -> list[np.ndarray]:
+    both = [np.concatenate([boxes, backward.step(frame)]) for frame, boxes in reversed(held)]
+    return list(map(without_enclosed, reversed(both)))
+
+
+class _Sweep:
+    """Carries boxes from frame to frame, in one ``direction`` of time: 1 or -1.
+
+    ``from_edge`` says that it starts at an end of the video, where no earlier frame can object.
+    """
+
+    def __init__(self, threshold: float, direction: int, *, from_edge: bool) -> None:
+        self._threshold, self._direction, self._from_edge = threshold, direction, from_edge
+        self._boxes = np.zeros(0, _CARRIED)
+        self._last: Sighting | None = None
+        self._frame, self._now = 0, 0.0
+
+    def step(self, frame: Sighting) -> np.ndarray:
+        """Take the next frame, and return the `BOX` records to hide in it."""
+        last = self._last or frame
+        elapsed = max(abs(frame.time - last.time), 1e-3)
+        self._frame, self._now, self._last = self._frame + 1, self._direction * frame.time, frame
+        if frame.damaged or last.damaged:
+            self._hold_through_damage(last, frame)
+        boxes = self._boxes
+        self._boxes = boxes[self._is_hidden(boxes) | (self._now - boxes["seen"] < 2 * _MEMORY)]
+        if len(self._boxes):
+            self._move(last, frame, elapsed)
+        weight = max(-math.expm1(-elapsed / _MEMORY), self._from_edge / self._frame, frame.damaged)
+        self._take_in(frame, weight)
+        return self._boxes[self._is_hidden(self._boxes)][["rect", "score"]].astype(BOX)
+
+    def _is_hidden(self, boxes: np.ndarray) -> np.ndarray:
+        return (boxes["until"] >= self._now) | (boxes["until_frame"] >= self._frame)
+
+    def _hold_through_damage(self, last: Sighting, frame: Sighting) -> None:
+        """A decoder fills what is lost with older pixels, so text may also show where it was."""
+        boxes = self._boxes
+        if not frame.damaged:
+            self._boxes = boxes[~boxes["pinned"]]
+            return
+        hidden = np.isfinite(boxes["until"])
+        boxes["until_frame"][hidden] = np.maximum(boxes["until_frame"][hidden], self._frame)
+        if not last.damaged:
+            pinned = boxes[hidden]
+            pinned["pinned"] = True
+            self._boxes = np.concatenate([boxes, pinned])
+
+    def _move(self, last: Sighting, frame: Sighting, elapsed: float) -> None:
+        boxes, rects = self._boxes, self._boxes["rect"]
+        if last.size != frame.size:
+            scale = np.divide(frame.size, last.size)
+            rects[:, :2] *= scale
+            rects[:, LENGTH : HEIGHT + 1] *= scale.max()
+            return
+        guess = boxes["velocity"] * min(elapsed, _MIN_HOLD)
+        scale = np.divide(frame.picture.shape[::-1], frame.size)
+        shift, zoom, followed = follow(last.picture, frame.picture, rects, guess, scale)
+        followed, lost = followed & ~boxes["pinned"], ~followed & ~boxes["pinned"]
+        boxes["velocity"][followed] = shift[followed] / elapsed
+        rects[followed, :2] += shift[followed]
+        rects[followed, LENGTH : HEIGHT + 1] *= zoom[followed, None]
+        # What cannot be followed may have gone on as it was going, or have slowed down.
+        rects[lost, :2] += guess[lost]
+        if not frame.damaged:
+            growth = 2 * _GROWTH_IF_LOST * min(elapsed, _MIN_HOLD) * rects[lost, HEIGHT, None]
+            rects[lost, LENGTH : HEIGHT + 1] += growth
+
+    def _take_in(self, frame: Sighting, weight: float) -> None:
+        """Weigh a frame's boxes with the carried ones, and carry on one box for each text."""
+        old, new = self._boxes, np.zeros(len(frame.boxes), _CARRIED)
+        new["rect"], new["score"], new["seen"] = (
+            frame.boxes["rect"],
+            frame.boxes["score"],
+            self._now,
         )
-        self._upcoming = sorted(paths, key=attrgetter("start"), reverse=True)
-        self._current: list[_Trajectory] = []
-        self._padding = padding
+        i, j, old_inside, new_inside = overlaps(old["rect"], new["rect"])
+        new["evidence"] = _most(len(new), j, old["evidence"][i] * new_inside)
+        new["evidence"] += weight * (new["score"] - new["evidence"])
+        support = _most(len(old), i, new["score"][j] * old_inside)
+        old["evidence"] += weight * (support - old["evidence"])
+        new["velocity"][j] = old["velocity"][i]
+        self._set_holds(new, frame.size)
 
-    def masks(self, time: float, size: Size) -> list[Mask]:
-        """Return the masks of a frame of this (width, height). Call it in order of time."""
-        while self._upcoming and self._upcoming[-1].start <= time:
-            self._current.append(self._upcoming.pop())
-        self._current = [path for path in self._current if time <= path.end]
-        return [path.mask(time, size, self._padding) for path in self._current]
+        # A carried box that still fits its text is kept in place of the new one, and so is steady.
+        free = ~old["pinned"][i]
+        redundant = free & enclosed(old["rect"][i], new["rect"][j])
+        same = redundant & enclosed(new["rect"][j], old["rect"][i])
+        for name in ("seen", "until", "until_frame", "evidence"):
+            np.maximum.at(old[name], i[same], new[name][j[same]])
+        old["score"][i[same]] = new["score"][j[same]]
+        superseded = redundant & (new["until"][j] >= old["until"][i]) & ~np.isin(j, j[same])
+        superseded &= ~np.isin(i, i[same])
+        self._boxes = np.concatenate([np.delete(old, i[superseded]), np.delete(new, j[same])])
+
+    def _set_holds(self, boxes: np.ndarray, size: Size) -> None:
+        """Say until when each box that was just found is hidden, which may be never."""
+        score, cost = boxes["score"], costs(boxes["rect"], size)
+        evidence = np.maximum(boxes["evidence"], np.where(score > _SURE, 1, _LONE_WEIGHT) * score)
+        needed = least_scores(boxes["rect"], size, self._threshold, _MOST_NEEDED)
+        margin = np.log(np.maximum(evidence, 1e-6) / np.maximum(needed, 1e-6))
+        longest = MAX_HOLD * np.sqrt(_COST_HELD_LONGEST / cost).clip(_MIN_HOLD, 1)
+        hold = np.minimum(_MIN_HOLD + _HOLD_PER_MARGIN * margin, longest)
+        boxes["until"] = np.where(margin >= 0, self._now + hold, -np.inf)
+        boxes["until_frame"] = np.where(margin >= 0, self._frame + _MIN_FRAMES, -np.inf)
+
+
+def _most(count: int, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each of ``count`` rows, the largest of its values, or 0."""
+    most = np.zeros(count, np.float32)
+    np.maximum.at(most, rows, values)
+    return most

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from PIL import Image, PngImagePlugin, TiffImagePlugin
 
-from gpudetect.io import ImageError
+from gpudetect.io import ImageError, load_rgb
 from gpudetect.io.arrays import frame_from_pixels
 from gpudetect.io.conversion import to_uint8
+from gpudetect.io.errors import OutputError
 from gpudetect.io.limit import translate_pillow_limit
 
 FORMATS = {
@@ -27,7 +27,6 @@ FORMATS = {
     ".bmp": "BMP",
     ".jp2": "JPEG2000",
 }
-ANIMATED = "AVIF", "GIF", "PNG", "WEBP"
 
 _WITHOUT_ALPHA = "BMP", "JPEG", "PPM"
 _DEEP_GREY = "JPEG2000", "PNG", "PPM", "TIFF"
@@ -37,7 +36,7 @@ _LOSSY = "AVIF", "HEIF", "JPEG", "WEBP"
 
 @dataclass
 class OutputPage:
-    """The pixels and metadata of one image, TIFF page or animation frame to write."""
+    """The pixels and metadata of one image, TIFF page or animation frame. See `Pixels`."""
 
     pixels: np.ndarray
     bilevel: bool = False
@@ -45,34 +44,36 @@ class OutputPage:
     """For how long it is shown, in an animation."""
     tags: dict[str, Any] = field(default_factory=dict)
     """Any of Pillow's ``dpi``, ``exif``, ``icc_profile``, ``loop`` and ``xmp``."""
+    number: int | None = None
+    """Counted from 1, in a file of several pages."""
+
+    @property
+    def area(self) -> int:
+        """See `Pixels`."""
+        return self.pixels.shape[0] * self.pixels.shape[1]
+
+    def rgb(self) -> np.ndarray:
+        """See `Pixels`."""
+        return load_rgb(frame_from_pixels(np, self.pixels).pixels)
+
+    def for_detection(self, *, colour: bool) -> np.ndarray:
+        """See `Pixels`. They keep their depth and their transparency."""
+        return self.pixels
 
 
-def encode_pages(pages: Iterable[OutputPage], form: str, quality: int) -> bytes:
-    """Return the bytes of a file of one image, or of a TIFF whose pages are encoded one by one."""
-    file = io.BytesIO()
+def write_pages(pages: Iterable[OutputPage], file: BinaryIO, form: str, quality: int) -> None:
+    """Write one image, or a TIFF whose pages are encoded one by one. ``file`` must be readable."""
     if form != "TIFF":
         (page,) = pages
-        _save(_to_pillow(page, form), file, form, _save_options(page, form, quality))
-        return file.getvalue()
+        save(to_pillow(page, form), file, form, save_options(page, form, quality))
+        return
     with TiffImagePlugin.AppendingTiffWriter(file) as tiff:
         for page in pages:
-            _save(_to_pillow(page, form), tiff, form, _save_options(page, form, quality))
+            save(to_pillow(page, form), tiff, form, save_options(page, form, quality))
             tiff.newFrame()
-    return file.getvalue()
 
 
-def encode_animation(pages: Sequence[OutputPage], form: str, quality: int) -> bytes:
-    """Return the bytes of an animation that shows each page for its ``milliseconds``."""
-    file, (first, *rest) = io.BytesIO(), (_to_pillow(page, form) for page in pages)
-    options = _save_options(pages[0], form, quality) | {"save_all": True, "append_images": rest}
-    options["duration"] = [page.milliseconds for page in pages]
-    if form == "GIF":
-        options["disposal"] = 2  # Each frame is whole, so the last must not show through it.
-    _save(first, file, form, options)
-    return file.getvalue()
-
-
-def _to_pillow(page: OutputPage, form: str) -> Image.Image:
+def to_pillow(page: OutputPage, form: str) -> Image.Image:
     """Build a Pillow image from the pixels alone, so that no metadata of the input can leak."""
     pixels = page.pixels
     deep = pixels.ndim == 2 and (
@@ -90,7 +91,8 @@ def _to_pillow(page: OutputPage, form: str) -> Image.Image:
     return image.convert("RGBA") if image.mode == "LA" and form != "PNG" else image
 
 
-def _save_options(page: OutputPage, form: str, quality: int) -> dict[str, Any]:
+def save_options(page: OutputPage, form: str, quality: int) -> dict[str, Any]:
+    """Return the options with which Pillow writes a page's quality and metadata."""
     options = dict(page.tags)
     if form in _LOSSY:
         options["quality"] = quality
@@ -111,12 +113,15 @@ def _save_options(page: OutputPage, form: str, quality: int) -> dict[str, Any]:
 
 
 @translate_pillow_limit()  # Pillow applies its limit when it crops an animation's frames.
-def _save(image: Image.Image, file: Any, form: str, options: dict[str, Any]) -> None:
+def save(image: Image.Image, file: Any, form: str, options: dict[str, Any]) -> None:
+    """Like ``image.save``, but raises `ImageError`."""
     try:
         if form == "HEIF":
             _heif().from_pillow(image).save(file, **options)
         else:
             image.save(file, form, **options)
+    except OutputError:
+        raise
     except (OSError, RuntimeError, TypeError, ValueError) as error:
         raise ImageError(f"cannot be written as {form} ({error})") from error
 

@@ -9,7 +9,7 @@ from typing import Literal, get_args
 Style = Literal["fill", "mosaic", "blur"]
 
 THRESHOLD = 0.02
-"""The minimum score of a line to hide. Hiding too much costs less than missing a plate."""
+"""The minimum score of a small line to hide, which costs less than missing a plate."""
 PADDING = 0.4
 """The margin above and below a box, as a fraction of its height."""
 QUALITY = 90

@@ -1,13 +1,10 @@
-"""Redacting a video file, in two passes: one finds and tracks the text, and one hides it.
-
-The second works on the decoder's YUV planes, so what is not hidden keeps its colours.
-"""
+"""Redacting a video file. It works on the decoder's YUV planes, so colours are kept."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,27 +15,25 @@ from gpudetect.io.errors import VideoError
 from gpudetect.redaction.covering import cover
 from gpudetect.redaction.masks import Mask
 from gpudetect.redaction.metadata import MAX_VALUE_LENGTH
-from gpudetect.redaction.propagation import MaskPropagator
+from gpudetect.redaction.reading import BoxSource, with_boxes
 from gpudetect.video.audio import AudioCopier
 from gpudetect.video.containers import open_container, video_streams
 from gpudetect.video.decoding import Recording
 from gpudetect.video.encoding import VideoWriter, open_video, upright_copy
 from gpudetect.video.pixels import DecodedFrame, frame_planes
-from gpudetect.video.stream import Seen, Stream
 
 if TYPE_CHECKING:
-    from gpudetect.detections import Detections
-    from gpudetect.detector import Detector
     from gpudetect.io.outputs import Outputs
+    from gpudetect.redaction.account import FileAccount
     from gpudetect.redaction.settings import RedactionSettings, Style
+    from gpudetect.video.pictures import Damage
     from gpudetect.video.sources import Input
 
 log = logging.getLogger("gpudetect")
 
 Progress = Callable[[float], None]
-"""Called after each frame of either pass, with the fraction of the work that is done."""
+"""Called after each frame, with the fraction of the work that is done."""
 
-_DETECTION_SHARE = 0.7
 _CONTAINER_TAGS = "compatible_brands", "duration", "encoder", "major_brand", "minor_version"
 
 
@@ -46,51 +41,41 @@ def redact_video(
     origin: Input,
     path: Path,
     outputs: Outputs,
-    detector: Detector,
+    source: BoxSource,
     settings: RedactionSettings,
+    account: FileAccount,
     progress: Progress,
-) -> None:
-    """Write the redacted video to ``path``. Raises `VideoError`, and then writes nothing."""
+) -> Damage | None:
+    """Write the redacted video to ``path``, and return any damage that it was read through.
+
+    Raises `VideoError`, and then writes nothing.
+    """
     if origin.location.exists() and not origin.location.is_file():
         raise VideoError("a video is read twice, so it must be a file and not a pipe")
-    propagator = MaskPropagator(_detect_and_track(origin, detector, progress), settings.padding)
-    with open_container(origin) as container:
-        recording = Recording(container, origin)
-        if len(video_streams(container)) > 1:
+    with ExitStack() as stack:
+        ahead, recording = (
+            Recording(stack.enter_context(open_container(origin)), origin) for _ in range(2)
+        )
+        if len(video_streams(recording.container)) > 1:
             log.warning("%s: of its video streams, only the largest is kept", origin.name)
-        with open_video(path, outputs, settings.quality) as writer:
-            if settings.keep_metadata:
-                _copy_metadata(recording, writer)
-            audio = AudioCopier(recording, writer)
-            for picture in recording.pictures(audio.add):
-                assert isinstance(picture.pixels, DecodedFrame)
-                assert picture.time is not None
-                if picture.frame == 0 and picture.pixels.frame.side_data.get("SPHERICAL"):
-                    log.warning("%s: the tag that marks it as a 360° video is lost", origin.name)
-                frame = upright_copy(picture.pixels)
-                _cover(
-                    frame,
-                    propagator.masks(picture.time, (frame.width, frame.height)),
-                    settings.style,
-                )
-                writer.write(frame, picture.time, picture.pixels)
-                progress(_DETECTION_SHARE + (1 - _DETECTION_SHARE) * picture.share)
-            audio.finish(recording)
-            if recording.timeline.count != propagator.frames:
-                raise VideoError("changed while it was being read")
-
-
-def _detect_and_track(
-    origin: Input, detector: Detector, progress: Progress
-) -> Iterator[tuple[float, Detections]]:
-    with closing(Stream(detector, [origin]).events()) as events:
-        for event in events:
-            if isinstance(event, Seen):
-                assert event.picture.time is not None
-                progress(_DETECTION_SHARE * event.picture.share)
-                yield event.picture.time, event.found
-            elif event.error:
-                raise event.error
+        writer = stack.enter_context(open_video(path, outputs, settings.quality))
+        if settings.keep_metadata:
+            _copy_metadata(recording, writer)
+        audio = AudioCopier(recording, writer)
+        frames = with_boxes(source, ahead.pictures(), recording.pictures(audio.add))
+        for picture, boxes in stack.enter_context(closing(frames)):
+            assert isinstance(picture.pixels, DecodedFrame)
+            assert picture.time is not None
+            if picture.frame == 0 and picture.pixels.frame.side_data.get("SPHERICAL"):
+                log.warning("%s: the tag that marks it as a 360° video is lost", origin.name)
+            frame = upright_copy(picture.pixels)
+            _cover(
+                frame, account.masks(picture, (frame.width, frame.height), boxes), settings.style
+            )
+            writer.write(frame, picture.time, picture.pixels)
+            progress(picture.share)
+        audio.finish(recording)
+    return recording.damage
 
 
 def _cover(frame: av.VideoFrame, masks: list[Mask], style: Style) -> None:

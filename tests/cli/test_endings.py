@@ -64,7 +64,7 @@ def test_a_name_that_is_too_long_costs_only_its_own_file(run, options, others):
 def test_redact_goes_on_past_a_file_that_cannot_be_written(run):
     signs("a", "b", "c")
     Path("out/b.png").mkdir(parents=True)
-    (said,) = run("redact in -o out", status=1).stderr.splitlines()
+    said, _summary = run("redact in -o out", status=1).stderr.splitlines()
     assert said == "gpudetect: in/b.png: out/b.png: Is a directory"
     assert files("out") == ["a.png", "c.png"]
 

@@ -8,12 +8,29 @@ import numpy as np
 import pytest
 from av.stream import Disposition
 
+from gpudetect import Detector
 from gpudetect.io.outputs import Outputs
+from gpudetect.redaction import videos
+from gpudetect.redaction.boxes import boxes_of
 from gpudetect.redaction.files import Redactor, plan_tasks
+from gpudetect.redaction.finding import Finder
 from gpudetect.redaction.settings import RedactionSettings
 from gpudetect.video.formats import CONTAINER_FORMATS
 from tests.io.pictures import box
-from tests.video.clips import Scripted, number_of, numbered, read_clip, write_clip
+from tests.video.clips import number_of, numbered, read_clip, write_clip
+
+DETECTOR = Detector(backend="numpy")
+
+
+class Scripted(Finder):
+    """``script`` gives the quads of a frame's pixels."""
+
+    def __init__(self, script=lambda _: []):
+        super().__init__(DETECTOR, 0.02)
+        self.script = script
+
+    def candidates(self, pixels, **_):
+        return boxes_of(np.reshape(self.script(pixels), (-1, 4, 2)), 0.99)
 
 
 def redacted(source, output, script=lambda _: [], **how):
@@ -180,6 +197,33 @@ def test_only_one_picture_stream_and_the_sound_survive(tmp_path, name, keep):
     assert b"SECRET" not in output.read_bytes()
 
 
+def test_a_recording_whose_end_is_cut_off_is_done_as_far_as_it_goes(tmp_path):
+    source = write_clip(tmp_path / "a.mp4", 40)
+    source.write_bytes(source.read_bytes()[:-6000])
+    frames = read_clip(redacted(source, tmp_path / "b.mp4", lambda _: [box(30, 50, 60, 56)]))[1]
+    assert 20 < len(frames) < 40
+    assert max(frame[50:56, 30:60].max() for frame in frames) < 40
+
+
+@pytest.mark.parametrize("numbers", [range(1, 6), range(4), range(6)])
+def test_a_clip_that_is_replaced_between_its_two_readings_is_refused(
+    tmp_path, monkeypatch, numbers
+):
+    source, open_container = write_clip(tmp_path / "a.mp4", 5), videos.open_container
+    other = write_clip(tmp_path / "other.mp4", map(numbered, numbers))
+
+    def open_and_replace(origin):
+        container = open_container(origin)
+        if other.exists():
+            other.replace(source)
+        return container
+
+    monkeypatch.setattr(videos, "open_container", open_and_replace)
+    with pytest.raises(ValueError, match="changed while it was being read"):
+        redacted(source, tmp_path / "b.mp4")
+    assert list(tmp_path.iterdir()) == [source]
+
+
 def test_quality_sets_the_size(tmp_path):
     source = write_clip(tmp_path / "a.mp4", 10, crf="5")
     low, high = (
@@ -201,8 +245,8 @@ def test_a_failure_or_ctrl_c_half_way_leaves_nothing(tmp_path):
                 plan_tasks([source], tmp_path / "b.mp4")
             )
         )
-    source.write_bytes(source.read_bytes()[:-6000])
-    with pytest.raises(ValueError, match="damaged"):
+    source.write_bytes(source.read_bytes()[:2000])
+    with pytest.raises(ValueError, match=r"a\.mp4"):
         redacted(source, tmp_path / "b.mp4")
     assert list(tmp_path.iterdir()) == [source]
 

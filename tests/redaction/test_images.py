@@ -2,6 +2,7 @@
 
 import io
 import struct
+import tracemalloc
 
 import cv2
 import numpy as np
@@ -29,11 +30,6 @@ XMP = b"""<x:xmpmeta xmlns:x="adobe:ns:meta/">
  xmlns:GImage="http://ns.google.com/photos/1.0/image/" GImage:Data="SECRET"
  GPano:ProjectionType="equirectangular"><GPano:PoseHeadingDegrees>90</GPano:PoseHeadingDegrees>
 </rdf:Description></rdf:RDF></x:xmpmeta>"""
-
-
-@pytest.fixture(autouse=True)
-def _on_the_cpu(monkeypatch):
-    monkeypatch.setenv("GPUDETECT_BACKEND", "numpy")
 
 
 def is_hidden(pixels):
@@ -137,6 +133,20 @@ def test_metadata_is_rebuilt_or_dropped_and_the_picture_stays_upright(tmp_path, 
     np.testing.assert_allclose(pixels[-6:, :30].astype(int), SIGN[-6:, :30], atol=25)
 
 
+@pytest.mark.parametrize("version", [2, 4])
+def test_a_rebuilt_profile_names_nobody(version):
+    profile = bytearray(profile_with_a_secret())
+    profile[8], profile[48:52] = version, b"ANNA"
+    name = "sRGB built-in".encode("utf-16-be")
+    assert name in profile
+    image = Image.new("RGB", (1, 1))
+    image.info["icc_profile"] = bytes(profile)
+    rebuilt = safe_icc_profile(image, grey=False)
+    assert name not in rebuilt
+    assert b"ANNA" not in rebuilt
+    assert ImageCms.getProfileDescription(io.BytesIO(rebuilt)).strip() == "Embedded profile"
+
+
 def test_a_rebuilt_profile_gives_the_same_colours():
     image = Image.fromarray(np.random.default_rng(0).integers(0, 256, (9, 9, 3), np.uint8))
     image.info["icc_profile"] = profile_with_a_secret()
@@ -221,6 +231,29 @@ def test_every_frame_of_an_animation_is_done(tmp_path, suffix):
         assert (shown, image.info["loop"]) == ([(True, 50), (True, 100), (True, 200)], 3)
     with pytest.raises(ImageError, match="animated"):
         redact(tmp_path / f"in{suffix}", tmp_path / "out.jpg")
+
+
+@pytest.mark.parametrize("suffix", [".gif", ".png", ".webp", ".avif"])
+def test_a_long_animation_keeps_its_frames_and_transparency_in_level_memory(tmp_path, suffix):
+    def peak(count):
+        frames = [np.full((60, 800, 4), (200, 60, 30, 255), np.uint8) for _ in range(count)]
+        for number, frame in enumerate(frames):
+            frame[:, : 8 * number + 8] = 0
+        first, *rest = map(Image.fromarray, frames)
+        first.save(tmp_path / "in.gif", append_images=rest, duration=500, disposal=2)
+        (tmp_path / "boxes").write_text('{"source": "in.gif", "detections": []}')
+        tracemalloc.start()
+        redact(tmp_path / "in.gif", tmp_path / f"out{suffix}", boxes=tmp_path / "boxes")
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    short = peak(4)
+    assert peak(24) < 1.5 * short
+    with Image.open(tmp_path / f"out{suffix}") as image:
+        shown = [np.asarray(frame.convert("RGBA")) for frame in ImageSequence.Iterator(image)]
+    assert [(frame[30, :, 3] < 128).sum() for frame in shown] == list(range(8, 200, 8))
+    np.testing.assert_allclose(shown[-1][30, -1], (200, 60, 30, 255), atol=6)
 
 
 def test_inputs_of_one_name_are_kept_apart_and_none_is_overwritten(tmp_path):
