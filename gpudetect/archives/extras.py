@@ -15,5 +15,5 @@ def require(extra: str, purpose: str) -> None:
     """Raise `ImportError`, with the command to install it, if an extra of gpudetect is missing."""
     if not all(map(find_spec, _PACKAGES[extra])):
         raise ImportError(
-            f"{purpose} needs gpudetect's extra {extra}: pip install 'gpudetect[{extra}]'"
+            f"{purpose} needs gpudetect's extra {extra}: in its clone, run pip install '.[{extra}]'"
         )

@@ -6,7 +6,14 @@ import codecs
 import io
 from collections.abc import Iterator
 
+from gpudetect.io.formats import SIGNATURE_BYTES, has_pdf_signature
+
 _LONGEST_LINE = 2**16
+
+
+def is_pdf(file: io.BufferedReader) -> bool:
+    """Return whether a file that may be a list is a PDF, without consuming any of it."""
+    return has_pdf_signature(file.peek(SIGNATURE_BYTES))
 
 
 def read_entries(file: io.BufferedReader) -> Iterator[str]:
@@ -15,6 +22,8 @@ def read_entries(file: io.BufferedReader) -> Iterator[str]:
     Bytes that are not UTF-8 are kept as the file system has them. Raises `ValueError` at a line
     that is not text.
     """
+    if is_pdf(file):
+        raise ValueError("is a PDF, and not a list: save it as a file")
     wide = file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     encoding, errors = ("utf-16", "surrogatepass") if wide else ("utf-8-sig", "surrogateescape")
     with io.TextIOWrapper(file, encoding, errors) as text:

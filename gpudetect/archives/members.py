@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 from gpudetect.archives.items import Item, Kind
 from gpudetect.archives.locations import without_query
 from gpudetect.archives.storage import Storage, failed
-from gpudetect.io.listing import is_image_name
+from gpudetect.io.listing import is_still_name
 
 _ARCHIVE = re.compile(r"\.(zip|tgz|tbz2?|txz|tar(\.(gz|bz2|xz|zst))?)$", re.IGNORECASE)
 _COMPRESSIONS: dict[bytes, Callable[..., Any]] = {
@@ -170,8 +170,8 @@ def _decompressor(file: io.BufferedReader) -> Callable[..., Any] | None:
 
 
 def _member(archive: Item, name: str, kind: Kind, offset: int) -> Item | None:
-    """Return the item of an archive's member, or None if it is hidden or not named as an image."""
-    if is_hidden(name) or not is_image_name(Path(name)):
+    """Return the item of a member, or None if it is hidden or not named as an image or a PDF."""
+    if is_hidden(name) or not is_still_name(Path(name)):
         return None
     name = "/".join(part for part in name.split("/") if part not in ("", "."))
     return Item(f"{archive.name}/{name}", archive.path, kind, offset)

@@ -25,6 +25,7 @@ from gpudetect.archives.storage import Storage, describe_error
 from gpudetect.archives.store import open_store
 from gpudetect.detections import Level, check_level
 from gpudetect.detector import Detector
+from gpudetect.io.pdf.units import check_dpi
 from gpudetect.io.roi import Roi, check_roi
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ def batch(
     *,
     level: Level = "line",
     roi: Roi | None = None,
+    dpi: float | None = None,
     format: ShardFormat = "jsonl",  # noqa: A002
     workers: int | None = None,
     scheduler: str | Client | None = None,
@@ -69,6 +71,7 @@ def batch(
         detector: The model, backend and settings. The default is ``Detector()``.
         level: ``line``, ``word`` or ``char``.
         roi: The part of each image to search, (left, top, right, bottom).
+        dpi: The resolution for PDF pages. The default is 200, and for a scanned page its own.
         format: ``jsonl`` or ``parquet``.
         workers: Processes to start. The default is one per GPU, or else one per core.
         scheduler: The address or the client of a Dask cluster to use instead.
@@ -86,11 +89,13 @@ def batch(
     >>> batch("photos", "results", level="word").with_text  # doctest: +SKIP
     """
     _check_arguments(os.fspath(output), level, roi, format, workers, scheduler, timeout)
+    check_dpi(dpi)
     given = [os.fspath(s) for s in ([source] if isinstance(source, str | os.PathLike) else source)]
     storage, detector = Storage(storage_options), detector or Detector()
     locations = [*map(canonical_location, given)]
     shared = _check_sources(given, locations, storage)
-    job = _new_job(given, locations, detector, {"level": level, "roi": roi, "format": format})
+    options = {"level": level, "roi": roi, "dpi": dpi, "format": format}
+    job = _new_job(given, locations, detector, options)
 
     with ExitStack() as stack:
         store = stack.enter_context(open_store(Path(output), job, locations))
@@ -104,7 +109,7 @@ def batch(
         from gpudetect.archives.pool import open_pool
         from gpudetect.archives.worker import DetectorPlugin
 
-        plugin = DetectorPlugin(detector, level, roi, storage, timeout)
+        plugin = DetectorPlugin(detector, level, roi, storage, timeout, dpi)
         pool = stack.enter_context(open_pool(client, plugin, _plugin_name(store.folder)))
         pool.probe(shared)
         store.delete_errors(lasting=retry_errors)

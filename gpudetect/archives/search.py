@@ -50,6 +50,8 @@ class Search:
     """Called when an image could not be searched, before the image is blamed for it."""
     decoding: Callable[[], AbstractContextManager[None]] = nullcontext
     """Entered while each page is decoded."""
+    dpi: float | None = None
+    """The resolution for PDFs, as `read_pages` takes it."""
 
     def __call__(self, items: Sequence[Item]) -> list[Done]:
         """The records of each item."""
@@ -100,7 +102,7 @@ class Search:
 
         try:
             with self.decoding():
-                pages = read_pages(file)
+                pages = read_pages(file, self.dpi)
             yield from iter(next_page, None)
         except ImageError as error:
             name = file if isinstance(file, Path) else "image bytes"

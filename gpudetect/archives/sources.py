@@ -20,16 +20,16 @@ from gpudetect.archives.locations import (
 )
 from gpudetect.archives.members import is_archive_name, is_hidden
 from gpudetect.archives.storage import Storage, describe_error, failed
-from gpudetect.io.listing import is_image_name
+from gpudetect.io.listing import is_still_name
 
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 _UNLISTED = "cannot be listed: "
 
 
 def is_image_or_archive(location: str) -> bool:
-    """Return whether a path or URL has the suffix of an image, a tar or a zip."""
+    """Return whether a path or URL has the suffix of an image, a PDF, a tar or a zip."""
     name = without_query(location)
-    return is_archive_name(name) or is_image_name(Path(name))
+    return is_archive_name(name) or is_still_name(Path(name))
 
 
 def is_relative_source(source: str) -> bool:
@@ -68,6 +68,10 @@ class SourceLister:
         starts = [self.home] if source.startswith(PIPES) else [folder, self.home]
         try:
             with self.storage.open(source) if remote else Path(source).open("rb") as file:
+                # A PDF often has no suffix, as at a web address. Workers cannot read our pipes.
+                if lists.is_pdf(file) and not source.startswith(PIPES):
+                    yield self._item(source)
+                    return
                 for entry in lists.read_entries(file):
                     if is_url(entry):
                         location = canonical_location(entry)

@@ -76,9 +76,10 @@ class DetectorPlugin(WorkerPlugin):
         roi: Roi | None,
         storage: Storage,
         timeout: float | None = None,
+        dpi: float | None = None,
     ) -> None:
         self._detector, self._level, self._roi, self._storage = detector, level, roi, storage
-        self._timeout, self._proven = timeout, False
+        self._timeout, self._dpi, self._proven = timeout, dpi, False
         self._driver = _IMPORT_ID, os.getpid()
 
     def setup(self, worker: Worker) -> None:
@@ -131,7 +132,8 @@ class DetectorPlugin(WorkerPlugin):
             Watchdog(None if in_driver else self._timeout) as watchdog,
             self._detector.batcher(level=self._level, roi=self._roi) as batcher,
         ):
-            inputs = Search(self._fetch, batcher, self._check_health, watchdog.timing)(items)
+            search = Search(self._fetch, batcher, self._check_health, watchdog.timing, self._dpi)
+            inputs = search(items)
         return TaskResult(inputs, time.perf_counter() - start)
 
     def _fetch(self, item: Item) -> bytes | Path:

@@ -55,6 +55,7 @@ def batch(
     gamma: options.Gamma = None,
     heights: options.Heights = None,
     roi: options.Roi = None,
+    dpi: options.Dpi = None,
 ) -> None:
     """Find the text in a large archive, on every core, GPU or machine. Run it again to resume."""
     from gpudetect.archives import run
@@ -71,6 +72,7 @@ def batch(
                 detector,
                 level=level,
                 roi=roi,
+                dpi=dpi,
                 format=form,
                 workers=workers,
                 scheduler=scheduler,

@@ -22,6 +22,7 @@ from gpudetect.cli.signals import stop_on_signal
 from gpudetect.detections import Level
 from gpudetect.io.errors import OutputError
 from gpudetect.io.names import frame_stem, output_stems, page_stem
+from gpudetect.io.pdf.units import check_dpi
 from gpudetect.io.roi import check_roi
 from gpudetect.video.pictures import Ended
 from gpudetect.video.sources import Input, resolve
@@ -36,7 +37,9 @@ if TYPE_CHECKING:
 def detect(
     sources: Annotated[
         list[str],
-        Argument(metavar="SOURCE...", help="Images, videos, folders, URLs or camera numbers."),
+        Argument(
+            metavar="SOURCE...", help="Images, PDFs, videos, folders, URLs or camera numbers."
+        ),
     ],
     model: options.Model = None,
     backend: options.Backend = "auto",
@@ -47,6 +50,7 @@ def detect(
     gamma: options.Gamma = None,
     heights: options.Heights = None,
     roi: options.Roi = None,
+    dpi: options.Dpi = None,
     form: Annotated[
         Format,
         Option("--format", "-f", metavar="FORMAT", help=f"One of {', '.join(get_args(Format))}."),
@@ -86,17 +90,18 @@ def detect(
         Option(metavar="SECONDS", help="How long to keep reconnecting to a broken live source."),
     ] = inf,
 ) -> None:
-    """Find the text in images, videos and live streams, and print or save its boxes."""
+    """Find the text in images, PDFs, videos and live streams, and print or save its boxes."""
     from gpudetect.video.stream import Stream
 
     check_roi(roi, "--roi")
+    check_dpi(dpi, "--dpi")
     output = None if output in (Path("-"), Path("/dev/stdout")) else output
     if tracks and os.path.realpath(tracks) == os.path.realpath(output or "/dev/stdout"):
         raise ValueError("--tracks and --output must be different files")
     if (truth and form != "coco") or (category and not truth):
         raise ValueError("--truth goes with --format coco, and --category with --truth")
     folders = [folder for folder in (draw, crops) if folder]
-    inputs = resolve(sources, skip=folders)
+    inputs = resolve(sources, skip=folders, dpi=dpi)
     names = [origin.name for origin in inputs]
     coco = _read_truth(truth, names, category) if truth else None
     files = [origin.location for origin in inputs if not origin.may_be_live]

@@ -37,6 +37,10 @@ Roi = Annotated[
     tuple[int, int, int, int] | None,
     Option(metavar="X0 Y0 X1 Y1", help="The part of each image to search, in pixels."),
 ]
+Dpi = Annotated[
+    float | None,
+    Option(help="The resolution for PDF pages. Default: 200, and for a scanned page its own."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 
 

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import re
 import struct
 from contextlib import suppress
 from importlib import import_module
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from PIL import Image
 
 from gpudetect.io.errors import ImageError, UnknownFormatError
+
+if TYPE_CHECKING:
+    from gpudetect.io.pdf.document import Pdf
 
 _PLUGINS = {
     "JPEG": "Jpeg",
@@ -23,13 +27,36 @@ _PLUGINS = {
     "AVIF": "Avif",
 }
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
-SIGNATURE_BYTES = 132
-"""Enough of a file's start to tell its format. DICOM's signature comes latest."""
+_PDF_HEADER = re.compile(rb"[^\0]{0,1024}%PDF-\d")
+"""Viewers allow text before it. Zero bytes there mean an archive or a video that holds a PDF."""
+SIGNATURE_BYTES = 1030
+"""Enough of a file's start to tell its format. PDF's signature can come latest."""
 
 
 def has_image_signature(prefix: bytes) -> bool:
-    """Return whether a file that starts so is in a format that `open_image` reads or names."""
-    return bool(_pillow_formats(prefix)) or _is_heif(prefix) or _is_dicom(prefix)
+    """Return whether a file that starts so is a PDF, or one that `open_image` reads or names."""
+    others = _is_heif, _is_dicom, _is_archive, has_pdf_signature
+    return bool(_pillow_formats(prefix)) or any(matches(prefix) for matches in others)
+
+
+def has_pdf_signature(prefix: bytes) -> bool:
+    """Return whether a file that starts so is a PDF, and not an image that mentions one."""
+    return bool(_PDF_HEADER.match(prefix)) and not _pillow_formats(prefix)
+
+
+def is_pdf(file: BinaryIO) -> bool:
+    """Return whether a seekable file starts as a PDF does."""
+    file.seek(0)
+    return has_pdf_signature(file.read(SIGNATURE_BYTES))
+
+
+def open_pdf(file: BinaryIO) -> Pdf:
+    """Open a PDF without rendering it."""
+    try:
+        from gpudetect.io.pdf.document import Pdf
+    except ImportError as error:
+        raise _missing_extra("PDF") from error
+    return Pdf(file)
 
 
 def open_image(file: BinaryIO) -> Image.Image:
@@ -53,6 +80,13 @@ def open_image(file: BinaryIO) -> Image.Image:
         raise ImageError("DICOM is not read: pass its pixels as an array, or save them as PNG")
     if problem:
         raise ImageError(problem)
+    # These are named, or FFmpeg would play the JPEGs in them as a video.
+    if has_pdf_signature(prefix):
+        raise ImageError("is a PDF, and an image is needed here")
+    if _is_archive(prefix):
+        raise ImageError("is a tar or zip archive: unpack it, or give it to gpudetect batch")
+    if b"%PDF-" in prefix:
+        raise ImageError("holds a PDF in a wrapper, such as a signature: take it out first")
     raise UnknownFormatError("not an image in a known format" if prefix else "the file is empty")
 
 
@@ -74,12 +108,21 @@ def _is_dicom(prefix: bytes) -> bool:
     return prefix[128:132] == b"DICM"
 
 
+def _is_archive(prefix: bytes) -> bool:
+    return prefix.startswith(b"PK\x03\x04") or prefix[257:262] == b"ustar"
+
+
 def _open_heif(file: BinaryIO) -> Image.Image:
     try:
         from pillow_heif import HeifImageFile
     except ImportError as error:
-        raise ImageError(
-            "HEIC needs gpudetect's extra heic: in its clone, run pip install '.[heic]'"
-        ) from error
+        raise _missing_extra("HEIC") from error
     image: Image.Image = HeifImageFile(file)
     return image
+
+
+def _missing_extra(form: str) -> ImageError:
+    extra = form.lower()
+    return ImageError(
+        f"{form} needs gpudetect's extra {extra}: in its clone, run pip install '.[{extra}]'"
+    )

@@ -5,8 +5,8 @@ from __future__ import annotations
 import io
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
@@ -17,8 +17,9 @@ from gpudetect.backend.planes import Frame
 from gpudetect.io.arrays import array_frame
 from gpudetect.io.decode import decode_page, pillow_frame, upright_size
 from gpudetect.io.errors import ImageError
-from gpudetect.io.formats import open_image
+from gpudetect.io.formats import is_pdf, open_image, open_pdf
 from gpudetect.io.limit import check_size, translate_pillow_limit
+from gpudetect.io.pdf.units import PageSize, check_dpi
 
 log = logging.getLogger("gpudetect")
 
@@ -40,15 +41,15 @@ class SupportsRead(Protocol):
 File: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | SupportsRead
 ImageLike: TypeAlias = File | Image.Image | np.ndarray | SupportsDLPack
 
-_FILES = (str, os.PathLike, bytes, bytearray, memoryview, SupportsRead)
+FILES = (str, os.PathLike, bytes, bytearray, memoryview, SupportsRead)
 
 
 class Page(NamedTuple):
-    """One page of a TIFF, or the picture of any other file."""
+    """One page of a PDF or TIFF, or the picture of any other file."""
 
     frame: Frame
     number: int | None
-    """Counted from 1 in a TIFF of several pages, and None in any other file."""
+    """Counted from 1 in a file of several pages, and None in any other file."""
 
 
 def load_frame(image: ImageLike, channels: str = "rgb") -> Frame:
@@ -64,8 +65,9 @@ def load_frame(image: ImageLike, channels: str = "rgb") -> Frame:
     """
     if channels not in ("rgb", "bgr"):
         raise ValueError(f"channels must be 'rgb' or 'bgr', not {channels!r}")
-    if isinstance(image, _FILES):
-        page = next(read_pages(image))
+    if isinstance(image, FILES):
+        with closing(read_sized_pages(image)) as pages:
+            page, _ = next(pages)
         if page.number:
             log.warning("%s: using the first page; see gpudetect.io.read_pages", _name(image))
         return page.frame
@@ -84,12 +86,68 @@ def load_rgb(image: ImageLike, channels: str = "rgb") -> np.ndarray:
     return np.ascontiguousarray(pixels[..., ::-1]) if frame.bgr else pixels
 
 
-def read_pages(source: File) -> Iterator[Page]:
-    """Yield every page of a TIFF, or the one picture of any other file, decoding each on demand."""
-    with open_source(source) as (image, file):
+def read_pages(source: File, dpi: float | None = None) -> Iterator[Page]:
+    """Yield every page of a PDF or TIFF, or the one picture of any other file, each on demand.
+
+    ``dpi`` is the resolution at which a PDF is rendered. By default it is 200, and a scanned page
+    has its own.
+
+    Raises:
+        ImageError: The file cannot be read. For a bad page of a PDF, it comes after the good ones.
+    """
+    with closing(read_sized_pages(source, dpi, skip_bad=True)) as pages:
+        for page, _ in pages:
+            yield page
+
+
+def read_sized_pages(
+    source: File, dpi: float | None = None, *, skip_bad: bool = False
+) -> Generator[tuple[Page, PageSize | None], None, None]:
+    """Like `read_pages`, with each page's size if it is a PDF's.
+
+    Unless ``skip_bad`` is true, the first bad page raises the error at once.
+    """
+    check_dpi(dpi)
+    with open_file(source) as file:
+        if is_pdf(file):
+            yield from pdf_pages(file, _name(source), dpi, skip_bad=skip_bad)
+            return
+        image = open_image(file)
         pages = tiff_pages(image) if image.format == "TIFF" else [image.tell()]
         for number, index in enumerate(pages, 1):
-            yield Page(decode_page(image, file, index), number if len(pages) > 1 else None)
+            yield Page(decode_page(image, file, index), number if len(pages) > 1 else None), None
+
+
+def pdf_pages(
+    file: BinaryIO, name: str, dpi: float | None, *, skip_bad: bool = False
+) -> Iterator[tuple[Page, PageSize]]:
+    """Yield the pages of a PDF that `open_file` has opened. See `read_sized_pages`."""
+    pdf = open_pdf(file)
+    if pdf.attachment_count:
+        log.warning("%s: skipped the files attached to it: %d", name, pdf.attachment_count)
+    failures: list[tuple[int, ImageError]] = []
+    for number in range(1, pdf.page_count + 1):
+        try:
+            pixels, size = pdf.render(number - 1, dpi)
+        except ImageError as error:
+            failures.append((number, error))
+            if not skip_bad:
+                break
+        else:
+            yield Page(Frame(pixels, False), number if pdf.page_count > 1 else None), size
+    if failures:
+        (number, first), *others = failures
+        more = f" (and {len(others)} more of its pages failed)" if others else ""
+        raise type(first)(f"page {number}: {first}{more}") from first
+
+
+def is_pdf_file(path: Path) -> bool:
+    """Return whether a regular file that can be read is there, and starts as a PDF does."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return is_pdf(file)
+    return False
 
 
 def image_size(source: File) -> tuple[int, int]:
@@ -137,9 +195,15 @@ def _read_whole(file: Any) -> bytes:
 @contextmanager
 def open_source(source: File) -> Iterator[tuple[Image.Image, BinaryIO]]:
     """Yield the undecoded image and its file. Any error in the block becomes an `ImageError`."""
-    with _as_image_error(_name(source)), _open(source) as raw:
-        file = raw if raw.seekable() else io.BytesIO(raw.read())
+    with open_file(source) as file:
         yield open_image(file), file
+
+
+@contextmanager
+def open_file(source: File) -> Iterator[BinaryIO]:
+    """Yield the source as a seekable file. Any error in the block becomes an `ImageError`."""
+    with _as_image_error(_name(source)), _open(source) as raw:
+        yield raw if raw.seekable() else io.BytesIO(raw.read())
 
 
 @contextmanager

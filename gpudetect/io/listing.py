@@ -76,14 +76,24 @@ def is_image_name(path: Path) -> bool:
     return bool(_IMAGE_SUFFIX.fullmatch(path.suffix))
 
 
+def is_pdf_name(path: Path) -> bool:
+    """Whether the suffix is PDF's."""
+    return path.suffix.lower() == ".pdf"
+
+
+def is_still_name(path: Path) -> bool:
+    """Whether the suffix is that of an image or a PDF, which `read_pages` reads alike."""
+    return is_image_name(path) or is_pdf_name(path)
+
+
 def is_video_name(path: Path) -> bool:
     """Whether the suffix is that of a video format."""
     return bool(_VIDEO_SUFFIX.fullmatch(path.suffix))
 
 
 def is_media_name(path: Path) -> bool:
-    """Whether the suffix is that of an image or a video."""
-    return is_image_name(path) or is_video_name(path)
+    """Whether the suffix is that of an image, a PDF or a video."""
+    return is_still_name(path) or is_video_name(path)
 
 
 def list_images(

@@ -46,7 +46,7 @@ def output_stems(sources: Sequence[InputFile]) -> list[Path]:
 
     taken: set[str] = set()
     paged: set[str] = set()
-    # Shortest first, so that a TIFF or video comes before any stem like one of its pages.
+    # Shortest first, so that a PDF, TIFF or video comes before any stem like one of its pages.
     for index in sorted(range(len(stems)), key=lambda index: len(stems[index].name)):
         stem, number = stems[index], 1
         while (key := _key(stems[index])) in taken or _PART_SUFFIX.sub("", key) in paged:
@@ -54,7 +54,7 @@ def output_stems(sources: Sequence[InputFile]) -> list[Path]:
             stems[index] = stem.with_name(f"{stem.name}~{number}")
         taken.add(key)
         path = sources[index].path
-        if path.suffix.lower() in (".tif", ".tiff") or is_video_name(path):
+        if path.suffix.lower() in (".pdf", ".tif", ".tiff") or is_video_name(path):
             paged.add(key)
     return stems
 

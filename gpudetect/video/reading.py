@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from gpudetect.io import load_frame, read_pages
 from gpudetect.io.errors import VideoError
+from gpudetect.io.frames import FILES
 from gpudetect.threads import read_ahead, thread_count
 from gpudetect.video.pictures import ArrayPixels, Ended, Picture
 from gpudetect.video.sources import Input, is_location, resolve
@@ -71,10 +72,17 @@ class Reader:
         yield end
 
     def _items(self, origin: Input) -> Lane:
-        """Read an iterable. Its images count as frames of one video, and its paths as inputs."""
+        """Read an iterable. Its images count as frames of one video, and its paths as inputs.
+
+        A file in memory that has several pages gives them all, as pages and not as frames.
+        """
         for number, item in enumerate(origin.location):
             if is_location(item):
-                yield from self._files(resolve(item))
+                yield from self._files(resolve(item, dpi=origin.dpi))
+                continue
+            if isinstance(item, FILES):
+                for frame, page in read_pages(item, origin.dpi):
+                    yield Picture(origin, ArrayPixels(frame.pixels), page, None if page else number)
                 continue
             loaded = load_frame(item, origin.channels)
             reverse = loaded.bgr and loaded.pixels.ndim == 3
@@ -123,5 +131,5 @@ def _pages(origin: Input, content: bytes | None = None) -> Lane:
     if content is not None:
         source = io.BytesIO(content)
         source.name = origin.name
-    for frame, page in read_pages(source):
+    for frame, page in read_pages(source, origin.dpi):
         yield Picture(origin, ArrayPixels(frame.pixels), page)

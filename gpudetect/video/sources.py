@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -14,8 +14,9 @@ from PIL import Image
 
 from gpudetect.io import ImageError, ImageLike
 from gpudetect.io.errors import UnknownFormatError
-from gpudetect.io.frames import SupportsRead, open_source
-from gpudetect.io.listing import InputFile, is_image_name, is_media_name, is_video_name, list_images
+from gpudetect.io.frames import SupportsRead, is_pdf_file, open_source
+from gpudetect.io.listing import InputFile, is_media_name, is_still_name, is_video_name, list_images
+from gpudetect.io.pdf.units import check_dpi
 
 Streamable: TypeAlias = "ImageLike | int | Iterable[Streamable]"
 Kind = Literal["image", "video", "url", "camera", "iterable"]
@@ -46,6 +47,8 @@ class Input:
     in_step: bool = False
     """Whether it is a video file that was named directly. Their frames are interleaved."""
     channels: str = "rgb"
+    dpi: float | None = None
+    """The resolution for a PDF, as `read_pages` takes it."""
     abandoned: bool = False
     """Set when detection has failed on it, so that no more is read."""
 
@@ -60,8 +63,15 @@ class Input:
         return self.kind == "url" and self.location.startswith(("http:", "https:"))
 
 
-def resolve(source: Streamable, skip: Collection[Path] = (), channels: str = "rgb") -> list[Input]:
+def resolve(
+    source: Streamable, skip: Collection[Path] = (), channels: str = "rgb", dpi: float | None = None
+) -> list[Input]:
     """Return the inputs in ``source``, expanding folders but for the subfolders in ``skip``."""
+    check_dpi(dpi)
+    return [replace(found, dpi=dpi) for found in _inputs_in(source, skip, channels)]
+
+
+def _inputs_in(source: Streamable, skip: Collection[Path], channels: str) -> list[Input]:
     if is_location(source):
         return _inputs_at(source, skip)
     if _is_image(source):
@@ -75,7 +85,7 @@ def resolve(source: Streamable, skip: Collection[Path] = (), channels: str = "rg
     listed = isinstance(source, list | tuple | set | frozenset)
     if first and (_is_image(first[0]) or not (listed or _live_input(first[0]))):
         return [_iterable_input(items, channels)]
-    inputs = [found for item in items for found in resolve(item, skip, channels)]
+    inputs = [found for item in items for found in _inputs_in(item, skip, channels)]
     for number, found in enumerate(found for found in inputs if found.kind == "iterable"):
         found.name = f"images {number + 1}" if number else found.name
     return inputs
@@ -133,14 +143,16 @@ def _inputs_at(source: Any, skip: Collection[Path]) -> list[Input]:
 
 
 def _is_video(path: Path) -> bool:
-    """Decide by the suffix.
+    """Decide by the suffix, except that a PDF is never a video: FFmpeg would read only its JPEGs.
 
     A file with an unknown suffix is a video unless it starts as an image does.
     """
-    if is_image_name(path) or os.path.isdir(path):
+    if is_still_name(path) or os.path.isdir(path):
         return False
-    if is_video_name(path) or not path.is_file():
+    if not path.is_file():
         return is_video_name(path)
+    if is_video_name(path):
+        return not is_pdf_file(path)
     try:
         with open_source(path):
             return False

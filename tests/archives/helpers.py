@@ -125,7 +125,7 @@ class Poison(WorkerPlugin):
 
         search.read_pages = self.original
 
-    def read_pages(self, file):
+    def read_pages(self, file, dpi):
         name = getattr(file, "name", "")
         if name.startswith("hang"):
             time.sleep(PATIENCE)
@@ -133,7 +133,7 @@ class Poison(WorkerPlugin):
             Reply.__reduce__ = die
         elif name.startswith("poison") or (name[:4] in ("once", "late") and _first(file, ".died")):
             die()
-        return self.original(file)
+        return self.original(file, dpi)
 
 
 def _first(file, mark):

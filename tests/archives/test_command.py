@@ -184,7 +184,7 @@ def test_workers_are_dealt_to_cards_or_cores(monkeypatch):
         ("1.png -o results --scheduler nonsense://127.0.0.1", "cannot join the scheduler"),
         ("1.png -o results --timeout 0", "timeout must be above 0"),
         ("1.png -o results --roi 5 5 1 1", "roi must be"),
-        ("1.png -o results --format parquet", "pip install 'gpudetect[parquet]'"),
+        ("1.png -o results --format parquet", "pip install '.[parquet]'"),
     ],
 )
 def test_bad_usage_is_one_line(monkeypatch, line, message):
@@ -200,7 +200,7 @@ def test_without_dask_the_extra_is_named():
     missing = "sys.modules.update(dict.fromkeys(['dask', 'distributed', 'fsspec', 'locket']))"
     code = f"import sys; {missing}; from gpudetect.cli import main; main()"
     done = finish([sys.executable, "-c", code, "batch", ".", "-o", "results"])
-    assert (done.returncode, done.stderr.count("pip install 'gpudetect[dask]'")) == (2, 1)
+    assert (done.returncode, done.stderr.count("pip install '.[dask]'")) == (2, 1)
 
 
 def test_the_command_line_starts_without_the_extras():

@@ -1,0 +1,1 @@
+"""Rendering the pages of a PDF, and writing pictures as a PDF."""
