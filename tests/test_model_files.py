@@ -1,5 +1,7 @@
 import io
 import json
+import tracemalloc
+import zipfile
 
 import numpy as np
 import pytest
@@ -78,3 +80,46 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     newer = edited(tmp_path / "new.npz", lambda header, _: header.update(format=FORMAT_VERSION + 1))
     with pytest.raises(ModelError, match="upgrade gpudetect"):
         Detector(newer)
+
+
+def with_member(path, shape, dtype, zeros=0, method=zipfile.ZIP_DEFLATED):
+    """A model whose ``text/first`` declares this shape and type, and holds so many zero bytes."""
+    edited(path, lambda header, arrays: arrays.pop("text/first"))
+    with zipfile.ZipFile(path, "a", method) as archive, archive.open("text/first.npy", "w") as file:
+        header = {"descr": dtype, "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(file, header)
+        file.write(bytes(zeros))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "zeros"),
+    [
+        ((3000, 1000), "<f4", 12_000_000),
+        ((3000, 1000), "|u1", 3_000_000),
+        ((10**6, 10**6), "<f4", 0),
+        ((10**6, 10**3), "|V0", 0),
+        ((10,), "<f4", 12_000_000),
+    ],
+)
+def test_huge_arrays_are_refused_before_they_are_inflated(
+    shape, dtype, zeros, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("gpudetect.model.files.MAX_BYTES", 10_000_000)
+    path = with_member(tmp_path / "bomb.npz", shape, dtype, zeros)
+    tracemalloc.start()
+    with pytest.raises(ModelError, match=r"bomb\.npz: its arrays are over the limit of 10 MB"):
+        Model.load(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1_000_000
+
+
+def test_compression_that_inflates_without_limit_is_refused(tmp_path):
+    with pytest.raises(ModelError, match="not compressed as NumPy does it"):
+        Model.load(with_member(tmp_path / "odd.npz", (1,), "<f4", 4, zipfile.ZIP_BZIP2))
+
+
+def test_settings_of_megabytes_are_refused(tmp_path):
+    with pytest.raises(ModelError, match="far too long"):
+        Model.load(edited(tmp_path / "odd.npz", lambda header, _: header.update(x=[[]] * 300_000)))

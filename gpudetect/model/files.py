@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 import os
 from collections.abc import Mapping
 from dataclasses import asdict, fields
 from typing import BinaryIO
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import numpy as np
 
@@ -15,6 +17,9 @@ from gpudetect.model.classifiers import MLP, Classifier, Linear, Rbf
 from gpudetect.model.settings import Settings, settings_from_json
 
 FORMAT_VERSION = 1
+MAX_BYTES = 250_000_000
+"""Of all its arrays, once they are loaded. The largest shipped model takes 13 million."""
+_MAX_HEADER_BYTES = 1_000_000
 _KINDS: dict[str, type[Classifier]] = {"linear": Linear, "rbf": Rbf, "perceptron": MLP}
 _STORED_AS = {"orientation": "bearing", "slice_encoder": "scanner"}
 """The parts of classifiers' names that a file spells otherwise."""
@@ -24,10 +29,18 @@ class NewerFormatError(Exception):
     """A model file from a later release."""
 
 
+class TooLargeError(Exception):
+    """A model file that would take too much memory."""
+
+
 def read(file: BinaryIO) -> tuple[Settings, dict[str, Classifier]]:
     """The settings and classifiers in a file. A damaged one can raise nearly any error."""
+    with ZipFile(file) as archive:
+        _check_size(archive)
     with np.lib.npyio.NpzFile(file) as arrays:
-        header = json.loads(arrays["header"].tobytes())
+        if len(text := arrays["header"].tobytes()) > _MAX_HEADER_BYTES:
+            raise ValueError("its settings are far too long")
+        header = json.loads(text)
         if (version := header["format"]) > FORMAT_VERSION:
             raise NewerFormatError(
                 f"this model has format {version}, and this gpudetect reads up to format "
@@ -67,6 +80,27 @@ def fingerprint(settings: Settings, classifiers: Mapping[str, Classifier]) -> st
     for name, array in _arrays(_as_stored(classifiers)).items():
         digest.update(f"{name}{array.shape}".encode() + np.asarray(array, "<f4").tobytes())
     return digest.hexdigest()[:16]
+
+
+def _check_size(archive: ZipFile) -> None:
+    """Refuse a file by what it declares, in the archive's directory and in each array's header."""
+    total = 0
+    for member in archive.infolist():
+        # Of other methods, `zipfile` would inflate more than was declared.
+        if member.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
+            raise ValueError(f"{member.filename} is not compressed as NumPy does it")
+        size = member.file_size
+        if total + size <= MAX_BYTES:
+            with archive.open(member) as array:
+                is_first_version = np.lib.format.read_magic(array) == (1, 0)
+                shape, _, dtype = (
+                    np.lib.format.read_array_header_1_0(array)
+                    if is_first_version
+                    else np.lib.format.read_array_header_2_0(array)
+                )
+            size = max(size, math.prod(shape) * max(dtype.itemsize, np.float32().itemsize))
+        if (total := total + size) > MAX_BYTES:
+            raise TooLargeError(f"its arrays are over the limit of {MAX_BYTES // 10**6} MB")
 
 
 def _as_stored(classifiers: Mapping[str, Classifier]) -> dict[str, Classifier]:

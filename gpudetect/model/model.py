@@ -46,7 +46,7 @@ class Model:
                 raise ValueError(f"it needs {', '.join(sorted(missing))}")
         except OSError as error:
             raise ModelError(f"{path}: {error.strerror}") from error
-        except files.NewerFormatError as error:
+        except (files.NewerFormatError, files.TooLargeError) as error:
             raise ModelError(f"{path}: {error}") from None
         except Exception as error:  # A damaged archive or header can raise nearly anything.
             raise ModelError(f"{path}: damaged, or not a gpudetect model ({error})") from error
