@@ -19,11 +19,12 @@ from gpudetect.io import ImageLike, load_frame
 from gpudetect.io.roi import Roi, cropped
 from gpudetect.model import DEFAULT_MODEL, Model
 from gpudetect.pipeline.base import Pipeline
+from gpudetect.pipeline.bounded_trace import bounded_trace
 from gpudetect.pipeline.choice import pipeline_for
 from gpudetect.pipeline.exposure import in_any_light, second_exposures
 from gpudetect.pipeline.ordering import in_reading_order
 from gpudetect.pipeline.text import Text
-from gpudetect.pipeline.trace import Stage, trace
+from gpudetect.pipeline.trace import Stage
 
 if TYPE_CHECKING:
     from gpudetect.video.sources import Streamable
@@ -175,14 +176,17 @@ class Detector:
         return Stream(self, inputs, level, roi, stride, reconnect, images).detections()
 
     def trace(self, image: ImageLike, *, channels: str = "rgb") -> Trace:
-        """What each stage kept and dropped in one image."""
+        """What each stage kept and dropped in one image.
+
+        Of an image that is too costly to search whole, the stages are shown for the middle only.
+        """
 
         def work(ops: Primitives, frames: Sequence[Frame]) -> list[Trace]:
             pipeline, (exposure,) = self.pipeline(), second_exposures(ops, frames)
             # A frame that is dim throughout shows nothing as it is.
             shown = frames[0]._replace(exposure=exposure if exposure and exposure.colour else None)
-            polarity, stages, text = trace(ops, pipeline, shown)
-            if exposure:
+            polarity, stages, text = bounded_trace(ops, pipeline, shown)
+            if exposure or text is None:
                 (text,) = in_any_light(pipeline, ops, frames)
             return [Trace(polarity, stages, _by_level(text, *frames))]
 

@@ -35,7 +35,7 @@ class Exposure(NamedTuple):
 
 
 class Frame(NamedTuple):
-    """C-contiguous uint8 pixels, (H, W) or (H, W, 3), on the host or on the device."""
+    """uint8 pixels, (H, W) or (H, W, 3): on the host, or C-contiguous on the device."""
 
     pixels: Array
     bgr: bool = False
@@ -125,6 +125,11 @@ class Planes:
             f.pixels.shape[: 2 if f.exposure and not f.exposure.colour else 3] for f in frames
         )
         return _lay_out(tuple(shapes), tuple(channels), smallest_side)
+
+    def first_of_frames(self) -> np.ndarray:
+        """The number of each frame's first plane, and then the number of planes."""
+        frame = self.info["frame"]
+        return frame.searchsorted(np.arange(frame[-1] + 2))
 
     def view(self, buffer: Array, index: int) -> Array:
         """One plane of a buffer, as an (H, W) view."""

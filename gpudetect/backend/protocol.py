@@ -78,6 +78,24 @@ class Toggle(NamedTuple):
     """(256,) uint8, non-decreasing: the tone curve on which contrast is measured."""
 
 
+class Count(NamedTuple):
+    """How many of something a batch has."""
+
+    total: int
+    by_frame: Callable[[], np.ndarray]
+    """Returns each frame's share. On a GPU, that takes a wait."""
+
+
+class Accountant(Protocol):
+    """Is told what labelling has counted, before memory is allocated for it. It may raise."""
+
+    def runs(self, count: Count) -> None:
+        """The horizontal runs of the classes that are being labelled."""
+
+    def regions(self, count: Count) -> None:
+        """The regions."""
+
+
 class Segmentation(Protocol):
     """The labelled regions of a batch. How their pixels are kept is the backend's business."""
 
@@ -185,14 +203,18 @@ class Primitives(Protocol):
         about its outermost pixels. Sums are exact, and their squares are compared as float64.
         """
 
-    def merge_flat(self, classes: Array, planes: Planes, max_area: int) -> None:
+    def merge_flat(
+        self, classes: Array, planes: Planes, max_area: int, accountant: Accountant | None = None
+    ) -> None:
         """Give small FLAT regions the class that bounds them, in place.
 
         A 4-connected FLAT region of at most ``max_area`` pixels that is off the plane's edge and
         whose 4-neighbours are all DARK, or all BRIGHT, takes that class. Other bits stay.
         """
 
-    def label(self, classes: Array, planes: Planes) -> Segmentation:
+    def label(
+        self, classes: Array, planes: Planes, accountant: Accountant | None = None
+    ) -> Segmentation:
         """The 4-connected DARK and BRIGHT regions that hold a STRONG pixel (hysteresis)."""
 
     def sample(

@@ -6,7 +6,7 @@ import os
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
 from itertools import pairwise
@@ -21,6 +21,8 @@ R = TypeVar("R")
 
 _runs: defaultdict[int, list[None]] = defaultdict(list)
 """By process, an item for each thread that is `occupied`."""
+_rests: defaultdict[int, list[None]] = defaultdict(list)
+"""And one for each of those that is `resting`."""
 _alone = ContextVar("alone", default=False)
 
 
@@ -31,7 +33,8 @@ def workers() -> int:
 
 def idle_workers() -> int:
     """This thread, and the cores that no other `occupied` thread is using."""
-    return max(workers() - max(len(_runs[os.getpid()]) - 1, 0), 1)
+    process = os.getpid()
+    return max(workers() - max(len(_runs[process]) - len(_rests[process]) - 1, 0), 1)
 
 
 @cache
@@ -50,15 +53,23 @@ def alone() -> Iterator[None]:
         _alone.reset(token)
 
 
-@contextmanager
-def occupied() -> Iterator[None]:
+def occupied() -> AbstractContextManager[None]:
     """Count this thread as using a core, so that `share` leaves that core alone."""
-    runs = _runs[os.getpid()]
-    runs.append(None)
+    return _counted_in(_runs[os.getpid()])
+
+
+def resting() -> AbstractContextManager[None]:
+    """This `occupied` thread is waiting, so `share` may use its core."""
+    return _counted_in(_rests[os.getpid()])
+
+
+@contextmanager
+def _counted_in(threads: list[None]) -> Iterator[None]:
+    threads.append(None)
     try:
         yield
     finally:
-        runs.pop()
+        threads.pop()
 
 
 @cache

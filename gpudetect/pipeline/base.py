@@ -12,7 +12,7 @@ import numpy as np
 from gpudetect.backend.planes import Frame
 from gpudetect.backend.protocol import Primitives
 from gpudetect.model import Model
-from gpudetect.pipeline import filters
+from gpudetect.pipeline import cost, filters
 from gpudetect.pipeline.geometry import HEIGHT
 from gpudetect.pipeline.regions import Regions
 from gpudetect.pipeline.segment import segment
@@ -39,6 +39,7 @@ class Pipeline(ABC):
         gamma: The camera's gamma, if known.
         heights: The least and greatest height of a line, in pixels.
         characters: Whether single characters are wanted.
+        meter: Is told what each stage will cost, and may end the search.
     """
 
     line_stages: ClassVar[tuple[str, ...]] = "grouping", "validation", "overlaps"
@@ -51,6 +52,7 @@ class Pipeline(ABC):
     heights: tuple[float, float] | None = None
     characters: bool = True
     observer: Observer | None = None
+    meter: cost.Meter | None = None
 
     @abstractmethod
     def __call__(self, ops: Primitives, frames: Sequence[Frame]) -> list[Text]:
@@ -73,7 +75,7 @@ class Pipeline(ABC):
 
     def segment(self, ops: Primitives, frames: Sequence[Frame]) -> Regions:
         """Every region of every plane. Their table can be read after the next wait."""
-        return segment(ops, frames, self.model.settings.segment, self.gamma)
+        return segment(ops, frames, self.model.settings.segment, self.gamma, self.meter)
 
     def filter(self, regions: Regions) -> np.ndarray:
         """The ids of the regions that pass the geometric filters."""
@@ -81,6 +83,10 @@ class Pipeline(ABC):
         ids = filters.by_size(regions, settings, self.heights)
         if self.observer:
             self.observer.regions("size", np.arange(len(regions.table)), ids)
+        if self.meter:
+            in_pairs = bool(settings.max_crowd or settings.isolation)
+            each = cost.BYTES_TO_CLASSIFY + in_pairs * cost.BYTES_TO_FIND_NEIGHBOURS
+            self.meter.survivors(ids, each)
         if settings.max_crowd:
             ids = self.observed("density", ids, filters.by_density(regions, ids, settings))
         if settings.isolation:
@@ -103,7 +109,9 @@ class Pipeline(ABC):
         return kept
 
     def observed(self, stage: str, given: np.ndarray, kept: np.ndarray) -> np.ndarray:
-        """The ids that a stage kept, of which any observer is told."""
+        """The ids that a stage kept, of which any observer is told, and at last the meter."""
+        if self.meter and stage == self.region_stages[-1]:
+            self.meter.survivors(kept, cost.BYTES_TO_GROUP)
         if self.observer:
             self.observer.regions(stage, given, kept)
         return kept

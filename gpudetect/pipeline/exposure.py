@@ -16,6 +16,7 @@ from gpudetect.backend.planes import Exposure, Frame
 from gpudetect.backend.protocol import Primitives
 from gpudetect.pipeline.base import Pipeline
 from gpudetect.pipeline.merging import merged
+from gpudetect.pipeline.splitting import in_bounded_memory
 from gpudetect.pipeline.text import Text
 
 _SAMPLES = 4096
@@ -40,7 +41,7 @@ def in_any_light(pipeline: Pipeline, ops: Primitives, frames: Sequence[Frame]) -
     """The text of each frame, from its own exposure and, if it is poorly lit, from a second."""
     exposures = second_exposures(ops, frames)
     again = [f._replace(exposure=e) for f, e in zip(frames, exposures, strict=True) if e]
-    found = pipeline(ops, [*frames, *again])
+    found = in_bounded_memory(pipeline, ops, [*frames, *again])
     relit = iter(found[len(frames) :])
     for number, exposure in enumerate(exposures):
         if exposure:

@@ -14,7 +14,7 @@ from gpudetect.pipeline.text import Text, children_of
 
 def merged(texts: Sequence[Text], sure_above: float) -> Text:
     """The lines of all the texts, each once, with their words, characters and masks."""
-    whole = _joined(texts)
+    whole = concatenated(texts)
     return with_lines(whole, suppress_overlaps(whole.lines, sure_above))
 
 
@@ -27,7 +27,13 @@ def with_lines(text: Text, kept: np.ndarray) -> Text:
     return Text(lines, words, characters, text.tiles.owned_by(kept.cumsum() * kept - 1))
 
 
-def _joined(texts: Sequence[Text]) -> Text:
+def levels_of(text: Text) -> list[np.ndarray]:
+    """The records of the lines, of the words and, if they were asked for, of the characters."""
+    return [text.lines, text.words] + ([] if text.characters is None else [text.characters])
+
+
+def concatenated(texts: Sequence[Text]) -> Text:
+    """The texts end to end, with nothing left out."""
     lines, words = [text.lines for text in texts], [text.words for text in texts]
     characters = [text.characters for text in texts if text.characters is not None]
     has_characters = len(characters) == len(texts)

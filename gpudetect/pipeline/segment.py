@@ -11,6 +11,7 @@ from gpudetect.backend.arrays import Array
 from gpudetect.backend.planes import Frame
 from gpudetect.backend.protocol import Primitives, Toggle
 from gpudetect.model.settings import Niblack, Tmms
+from gpudetect.pipeline.cost import Meter
 from gpudetect.pipeline.regions import Pyramid, Regions
 
 DISPLAY_GAMMA = 2.2
@@ -18,20 +19,33 @@ DISPLAY_GAMMA = 2.2
 
 
 def segment(
-    ops: Primitives, frames: Sequence[Frame], settings: Tmms | Niblack, gamma: float | None = None
+    ops: Primitives,
+    frames: Sequence[Frame],
+    settings: Tmms | Niblack,
+    gamma: float | None = None,
+    meter: Meter | None = None,
 ) -> Regions:
     """Label and measure the dark and the bright regions of every plane of the frames.
 
     Their table can be read after the next `Primitives.wait`.
     """
+    if meter:
+        meter.pixels(frames)
     pyramid = Pyramid.build(ops, frames, settings)
     classes = (
-        tmms(pyramid, settings, gamma) if isinstance(settings, Tmms) else niblack(pyramid, settings)
+        tmms(pyramid, settings, gamma, meter)
+        if isinstance(settings, Tmms)
+        else niblack(pyramid, settings)
     )
-    return Regions(pyramid, ops.label(classes, pyramid.planes))
+    regions = Regions(pyramid, ops.label(classes, pyramid.planes, meter))
+    if meter:
+        meter.follow(regions)
+    return regions
 
 
-def tmms(pyramid: Pyramid, settings: Tmms, gamma: float | None) -> Array:
+def tmms(
+    pyramid: Pyramid, settings: Tmms, gamma: float | None, meter: Meter | None = None
+) -> Array:
     """The class map by toggle mapping morphological segmentation (TMMS).
 
     A pixel goes to the nearer of its window's minimum and maximum, with ``p`` moving the cut
@@ -43,7 +57,7 @@ def tmms(pyramid: Pyramid, settings: Tmms, gamma: float | None) -> Array:
     toggle = Toggle(settings.window, settings.p, settings.weak, settings.strong, tones)
     classes = ops.toggle(pyramid.pixels, planes, toggle)
     if settings.merge_area:
-        ops.merge_flat(classes, planes, settings.merge_area)
+        ops.merge_flat(classes, planes, settings.merge_area, meter)
     return classes
 
 

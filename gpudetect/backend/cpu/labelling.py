@@ -8,11 +8,11 @@ from gpudetect.backend.arrays import Features, Rows
 from gpudetect.backend.cpu import masks, shapes
 from gpudetect.backend.cpu.patches import cuts_for, sampler, voter
 from gpudetect.backend.cpu.rows import OFFSET, rows_of
-from gpudetect.backend.cpu.runs import CONTRAST, JOINS, KIND, START, STOP, STRONGS, connect
+from gpudetect.backend.cpu.runs import CONTRAST, JOINS, KIND, START, STOP, STRONGS, connect, counted
 from gpudetect.backend.hog import Grid
 from gpudetect.backend.jit import compiled
 from gpudetect.backend.planes import Planes
-from gpudetect.backend.protocol import MASK_TILE, REGION, SHAPE_FEATURES
+from gpudetect.backend.protocol import MASK_TILE, REGION, SHAPE_FEATURES, Accountant
 from gpudetect.backend.threads import even_cuts, spread, weighted_cuts
 
 _RUNS_PER_THREAD = 10_000
@@ -23,15 +23,19 @@ _TILES_PER_THREAD = 500
 class RunSegmentation:
     """See `Segmentation`."""
 
-    def __init__(self, classes: np.ndarray, planes: Planes) -> None:
+    def __init__(
+        self, classes: np.ndarray, planes: Planes, accountant: Accountant | None = None
+    ) -> None:
         self._planes, self._rows = planes, rows_of(planes)
-        runs, first, owner = connect(classes, self._rows)
+        runs, first, owner = connect(classes, planes, accountant)
         # No region leaves its plane, so the threads share out whole planes.
         tops = self._rows.first
         cuts = weighted_cuts(np.diff(first[tops]), _RUNS_PER_THREAD)
         before = np.zeros(len(tops), np.int64)
         spread(_number, cuts, tops, runs, first, owner, np.zeros(len(runs), bool), before[1:])
         np.cumsum(before, out=before)
+        if accountant:
+            accountant.regions(counted(before, planes))
         self.regions = np.zeros(before[-1], REGION)
         spread(_measure, cuts, tops, runs, first, owner, before, self.regions)
         self._labels = masks.Labels(self.regions, tops, first, runs, owner)

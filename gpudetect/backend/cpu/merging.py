@@ -8,13 +8,15 @@ from gpudetect.backend.cpu.rows import HEIGHT, OFFSET, PITCH, WIDTH, Y, rows_of
 from gpudetect.backend.cpu.runs import START, STOP, connect
 from gpudetect.backend.jit import compiled
 from gpudetect.backend.planes import Planes
-from gpudetect.backend.protocol import BRIGHT, CLASS_BITS, DARK, MIDDLE
+from gpudetect.backend.protocol import BRIGHT, CLASS_BITS, DARK, MIDDLE, Accountant
 
 
-def merge_flat(classes: np.ndarray, planes: Planes, max_area: int) -> None:
+def merge_flat(
+    classes: np.ndarray, planes: Planes, max_area: int, accountant: Accountant | None = None
+) -> None:
     """See `Primitives.merge_flat`."""
     rows = rows_of(planes)
-    runs = connect(classes, rows, flat=True)
+    runs = connect(classes, planes, accountant, flat=True)
     area, bounding = np.zeros(len(runs.parent), np.int64), np.zeros(len(runs.parent), np.uint8)
     _merge(rows.table, classes, max_area, *runs, area, bounding)
 

@@ -16,9 +16,10 @@ from gpudetect.backend.cpu.bits import (
     mask,
     ones,
 )
-from gpudetect.backend.cpu.rows import OFFSET, PITCH, WIDTH, Rows, Y
+from gpudetect.backend.cpu.rows import OFFSET, PITCH, WIDTH, Y, rows_of
 from gpudetect.backend.jit import compiled, jitable
-from gpudetect.backend.protocol import BRIGHT, CLASS_BITS, DARK, FLAT
+from gpudetect.backend.planes import Planes
+from gpudetect.backend.protocol import BRIGHT, CLASS_BITS, DARK, FLAT, Accountant, Count
 from gpudetect.backend.threads import spread
 from gpudetect.backend.union_find import unite
 
@@ -36,16 +37,26 @@ class Runs(NamedTuple):
     """(N,) int32: an earlier run of the same component, or the run itself if it is the first."""
 
 
-def connect(classes: np.ndarray, rows: Rows, *, flat: bool = False) -> Runs:
+def connect(
+    classes: np.ndarray, planes: Planes, accountant: Accountant | None, *, flat: bool = False
+) -> Runs:
     """The DARK and BRIGHT runs, or else the FLAT ones, joined where they share an edge."""
+    rows = rows_of(planes)
     first, words = np.zeros(len(rows.table) + 1, np.int64), classes.view(np.uint64)
     spread(_count, rows.cuts, rows.table, classes, flat, first[1:])
     np.cumsum(first, out=first)
+    if accountant:
+        accountant.runs(counted(first[rows.first], planes))
     runs = Runs(np.empty((first[-1], 6), np.int32), first, np.empty(first[-1], np.int32))
     spread(_extract, rows.cuts, rows.table, words, flat, rows.widest, *runs)
     if len(rows.cuts) > 2:
         _sew(np.array(rows.cuts[1:-1]), rows.table, words, flat, rows.widest, first, runs.parent)
     return runs
+
+
+def counted(before: np.ndarray, planes: Planes) -> Count:
+    """A count, from how many come before each plane and then how many there are."""
+    return Count(int(before[-1]), lambda: np.diff(before[planes.first_of_frames()]))
 
 
 @jitable

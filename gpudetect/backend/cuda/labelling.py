@@ -10,19 +10,23 @@ from gpudetect.backend.arrays import Array, Features, Rows
 from gpudetect.backend.cuda.batch import Batch
 from gpudetect.backend.cuda.device import blocks_for
 from gpudetect.backend.cuda.patches import grid_arguments
-from gpudetect.backend.cuda.runs import connect, scan
+from gpudetect.backend.cuda.runs import connect, counted, scan
 from gpudetect.backend.hog import Grid
 from gpudetect.backend.planes import Planes
-from gpudetect.backend.protocol import MASK_TILE, REGION, SHAPE_FEATURES
+from gpudetect.backend.protocol import MASK_TILE, REGION, SHAPE_FEATURES, Accountant
 
 
 class MaskSegmentation:
     """See `Segmentation`. Regions stay as bit masks of runs: no label image is made."""
 
-    def __init__(self, batch: Batch, classes: Array, planes: Planes) -> None:
-        xp, (runs, kept) = batch.xp, connect(batch, classes, planes, flat=False)
+    def __init__(
+        self, batch: Batch, classes: Array, planes: Planes, accountant: Accountant | None
+    ) -> None:
+        xp, (runs, kept) = batch.xp, connect(batch, classes, planes, accountant, flat=False)
         batch.launch_tiles("keep_strong", planes, *runs, kept)
         numbers, count = scan(batch, kept)
+        if accountant:
+            accountant.regions(counted(batch, planes, (runs.first, len(kept)), (numbers, count)))
         owner = xp.empty(len(kept), np.int32)
         table = xp.empty((count, REGION.itemsize // 8), np.int64)
         batch.launch_tiles("number_regions", planes, *runs, kept, numbers, owner, table)

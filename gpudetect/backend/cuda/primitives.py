@@ -6,7 +6,7 @@ from gpudetect.backend.arrays import Array
 from gpudetect.backend.cuda import frames, labelling, networks, patches, pyramid, runs, thresholds
 from gpudetect.backend.cuda.batch import Batch
 from gpudetect.backend.planes import Planes
-from gpudetect.backend.protocol import Segmentation
+from gpudetect.backend.protocol import Accountant, Segmentation
 
 
 class CudaPrimitives(Batch):
@@ -26,6 +26,8 @@ class CudaPrimitives(Batch):
     pool = networks.pool
     product = networks.product
 
-    def label(self, classes: Array, planes: Planes) -> Segmentation:
+    def label(
+        self, classes: Array, planes: Planes, accountant: Accountant | None = None
+    ) -> Segmentation:
         """See `Primitives.label`."""
-        return labelling.MaskSegmentation(self, classes, planes)
+        return labelling.MaskSegmentation(self, classes, planes, accountant)
