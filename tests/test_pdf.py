@@ -2,14 +2,17 @@
 
 import io
 import json
+import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image, ImageSequence
+from scipy.ndimage import maximum_filter
 
-from gpudetect import Detector, binarize
+from gpudetect import Detector, binarize, redact
 from gpudetect.io import read_pages
 from tests import pdfs
 from tests.cli.conftest import run, shop_sign  # noqa: F401
@@ -80,7 +83,9 @@ def test_a_folder_with_a_locked_pdf(cli):
     ]
 
 
-@pytest.mark.parametrize("command", ["detect", "binarize -o out.tif", "batch -o out"])
+@pytest.mark.parametrize(
+    "command", ["detect", "binarize -o out.tif", "batch -o out", "redact -o out.pdf"]
+)
 @pytest.mark.parametrize("dpi", ["0", "nan", "1e9"])
 def test_a_bad_dpi(cli, command, dpi):
     assert "dpi must be from 1" in cli(f"{command} lease.pdf --dpi {dpi}", status=2).stderr
@@ -118,3 +123,103 @@ def test_binarize_refuses_an_output_that_would_lose_something(cli):
     assert "several pages" in cli("binarize lease.pdf -o out.png", status=2).stderr
     assert "not a PDF" in cli("binarize sign.png -o out.pdf", status=2).stderr
     assert not list(Path().glob("out.*"))
+
+
+def ink_left_in(original, redacted):
+    """The share of a page's ink that still has paper near it, so that its shape shows."""
+    grey, hidden = (np.atleast_3d(pixels)[..., 0] for pixels in (original, redacted))
+    return (maximum_filter(hidden, 7)[grey < 128] > 128).mean()
+
+
+def test_a_redacted_pdf_holds_only_masked_pictures_at_the_original_sizes(cli):
+    pdf, blank = pdfs.pikepdf.new(), np.full((120, 360), 255, np.uint8)
+    pdfs.add_scan(pdf, PAGES[0], over=pdfs.text("Secret layer", mode=3))
+    pdfs.add_scan(pdf, np.rot90(PAGES[1]).copy()).Rotate = 90
+    pdfs.add_stamp(pdf, pdfs.add_scan(pdf, blank), "Secret stamp")
+    pdfs.add_field(pdf, pdfs.add_page(pdf, (200, 60), ""), "Secret field")
+    cropped = pdfs.add_page(pdf, (400, 400), pdfs.text("Secret line") + pdfs.text("Secret", y=300))
+    cropped.CropBox = [10, 0, 160.5, 60]
+    pdf.docinfo["/Author"] = "Secret author"
+    pdf.attachments["notes.txt"] = b"Secret notes"
+    Path("a.pdf").write_bytes(pdfs.saved(pdf))
+
+    cli("redact a.pdf -o out.pdf --keep-metadata")
+    for before, after in zip(read_pages("a.pdf"), read_pages("out.pdf"), strict=True):
+        assert ink_left_in(before.frame.pixels, after.frame.pixels) == 0
+        assert after.frame.pixels.mean() > 80
+    with pdfs.pikepdf.open("out.pdf", attempt_recovery=False) as out:
+        sizes = [[float(side) for side in page.MediaBox][2:] for page in out.pages]
+        assert sizes == [[259.2, 86.4]] * 3 + [[200, 60], [150.5, 60]]
+        assert set(out.trailer.keys()) == {"/Root", "/Size"}
+        assert set(out.Root.keys()) == {"/Pages", "/Type"}
+        assert len(out.objects) == 2 + 3 * len(sizes)
+        for page in out.pages:
+            assert set(page.keys()) == {"/Contents", "/MediaBox", "/Parent", "/Resources", "/Type"}
+            steps = pdfs.pikepdf.parse_content_stream(page)
+            assert [str(step.operator) for step in steps] == ["cm", "Do"]
+
+
+def test_boxes_are_saved_and_taken_page_by_page(cli):
+    cli("redact lease.pdf -o first.pdf --dpi 150 --save-boxes boxes.jsonl")
+    cli("redact lease.pdf -o second.pdf --dpi 150 --boxes boxes.jsonl")
+    saved = [json.loads(line) for line in Path("boxes.jsonl").read_text().splitlines()]
+    assert [(record["page"], record["width"]) for record in saved] == [(1, 540), (2, 540), (3, 540)]
+    for first, second in zip(read_pages("first.pdf"), read_pages("second.pdf"), strict=True):
+        assert (first.frame.pixels != second.frame.pixels).mean() < 0.001
+    refused = cli("redact lease.pdf -o third.pdf --boxes boxes.jsonl", status=1)
+    assert "is 360x120, not 540x180" in refused.stderr
+
+    found = records(cli("detect lease.pdf"))
+    found[1]["detections"] = []
+    Path("boxes.jsonl").write_text("\n".join(map(json.dumps, found)))
+    redact("lease.pdf", "third.pdf", boxes="boxes.jsonl")
+    hidden = [page.frame.pixels for page in read_pages("third.pdf")]
+    assert [round(left, 1) for left in map(ink_left_in, PAGES, hidden)] == [0, 1, 0]
+
+
+def test_redact_names_a_folder_s_outputs_by_their_content(cli):
+    Path("in").mkdir()
+    for name in ("a.pdf", "b.jpg", "c.mp4"):
+        Path("in", name).write_bytes(Path("lease.pdf").read_bytes())
+    Path("blank.png").rename("in/d.pdf")
+    written = redact("in", "out", dpi=20)
+    assert [path.name for path in written] == ["a.pdf", "b.jpg.pdf", "c.mp4.pdf", "d.pdf.png"]
+    assert [len(list(read_pages(path))) for path in written] == [3, 3, 3, 1]
+
+
+def test_redact_writes_every_page_or_nothing(cli):
+    pdf = pdfs.pikepdf.new()
+    for size in ((72, 72), (14400, 14400)):
+        pdfs.add_page(pdf, size, "")
+    Path("plan.pdf").write_bytes(pdfs.saved(pdf))
+    assert "plan.pdf: page 2: at 200 dpi" in cli("redact plan.pdf -o out.pdf", status=1).stderr
+    assert "several pages" in cli("redact lease.pdf -o out.png", status=1).stderr
+    assert "not a PDF" in cli("redact sign.png -o out.pdf", status=1).stderr
+    assert not [*Path().glob("out.*"), *Path().glob(".*.part")]
+    cli("redact lease.pdf -o out.tif")
+    assert len(list(read_pages("out.tif"))) == 3
+
+
+COPY_PAGES = """
+import resource
+from gpudetect.io.frames import read_sized_pages
+from gpudetect.io.pdf.writing import write_pdf
+
+def pages():
+    for (frame, number), size in read_sized_pages("book.pdf"):
+        if number in (10, 100):
+            print(resource.getpagesize() * int(open("/proc/self/statm").read().split()[1]))
+        yield frame.pixels, size
+
+with open("copy.pdf", "wb") as file:
+    write_pdf(file, pages())
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_memory_is_level_over_many_pages(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (400, 400), np.uint8)
+    (tmp_path / "book.pdf").write_bytes(pdfs.scanned([noise] * 100))
+    printed = subprocess.check_output([sys.executable, "-c", COPY_PAGES], cwd=tmp_path)
+    early, late = map(int, printed.split())
+    assert late - early < 20 * noise.size

@@ -17,7 +17,7 @@ from gpudetect.redaction.settings import PADDING, QUALITY, THRESHOLD, RedactionS
 
 def redact(
     sources: Annotated[
-        list[str], Argument(metavar="SOURCE...", help="Images, videos, and folders of them.")
+        list[str], Argument(metavar="SOURCE...", help="Images, PDFs, videos, and folders of them.")
     ],
     output: Annotated[
         str,
@@ -31,7 +31,7 @@ def redact(
         Option(help="The margin above and below each box, in text heights. Its ends get more."),
     ] = PADDING,
     quality: Annotated[
-        int, Option(help="The quality of video and lossy images, from 1 to 100.")
+        int, Option(help="The quality of video, PDF and lossy images, from 1 to 100.")
     ] = QUALITY,
     keep_metadata: Annotated[
         bool, Option("--keep-metadata", help="Keep the GPS, camera and panorama tags.")
@@ -49,11 +49,12 @@ def redact(
     ] = None,
     heights: options.Heights = None,
     roi: options.Roi = None,
+    dpi: options.Dpi = None,
     model: options.Model = None,
     backend: options.Backend = "auto",
     gamma: options.Gamma = None,
 ) -> None:
-    """Write copies of images and videos in which the text cannot be read."""
+    """Write copies of images, PDFs and videos in which the text cannot be read."""
     from gpudetect.redaction.box_files import BoxFile
     from gpudetect.redaction.files import Redactor, plan_tasks
     from gpudetect.redaction.finding import Finder
@@ -61,7 +62,7 @@ def redact(
     if boxes and (heights or roi):
         raise ValueError("--heights and --roi limit detection, which --boxes replaces")
     settings = RedactionSettings(style, padding, quality, keep_metadata)
-    tasks = plan_tasks(sources, output)
+    tasks = plan_tasks(sources, output, dpi)
     inputs = [task.origin for task in tasks]
     read = [origin.location for origin in inputs] + ([boxes] if boxes else [])
     outputs = options.protected_outputs(read, model)

@@ -38,21 +38,23 @@ def redact(
     detector: Detector | None = None,
     threshold: float = THRESHOLD,
     roi: Roi | None = None,
+    dpi: float | None = None,
     boxes: StrPath | None = None,
     save_boxes: StrPath | None = None,
 ) -> list[Path]:
-    """Write copies of images, videos or folders with their text hidden, and return their paths.
+    """Write copies of images, PDFs, videos or folders with their text hidden. Return their paths.
 
     Args:
         source: A file or a folder, or several.
         output: A folder or, for a single input, a file whose suffix names the format.
         style: ``fill``, ``mosaic`` or ``blur``.
         padding: The margin above and below each box, in text heights. Its ends get more.
-        quality: From 1 to 100, for video and for lossy images.
+        quality: From 1 to 100, for video, PDF and lossy images.
         keep_metadata: Keep the GPS, camera and panorama tags. Thumbnails are never kept.
         detector: Its model, backend, gamma and heights are used, but not its threshold.
         threshold: The minimum score of a small line to hide. Larger ones need more.
         roi: The part of each picture to search, (left, top, right, bottom).
+        dpi: The resolution for PDF pages. The default is 200, and for a scanned page its own.
         boxes: A file of JSON lines, as ``detect`` writes, whose boxes to hide. Nothing is detected.
         save_boxes: A file in which to save the boxes that are hidden, in that form.
 
@@ -60,7 +62,8 @@ def redact(
         ImageError: A file failed, and has no output. The others were done first.
     """
     settings = RedactionSettings(style, padding, quality, keep_metadata)
-    tasks = plan_tasks([source] if isinstance(source, str | os.PathLike) else list(source), output)
+    sources = [source] if isinstance(source, str | os.PathLike) else list(source)
+    tasks = plan_tasks(sources, output, dpi)
     inputs = [task.origin for task in tasks]
     outputs = Outputs([*(origin.location for origin in inputs), *([Path(boxes)] if boxes else [])])
     finder = BoxFile(Path(boxes), inputs) if boxes else _finder(detector, threshold, roi)

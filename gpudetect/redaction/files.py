@@ -14,6 +14,7 @@ from tempfile import SpooledTemporaryFile
 from typing import IO, TYPE_CHECKING, NamedTuple
 
 from gpudetect.io.errors import OutputError
+from gpudetect.io.frames import is_pdf_file
 from gpudetect.io.listing import is_media_name, list_images
 from gpudetect.io.names import output_stems
 from gpudetect.io.outputs import Outputs
@@ -44,15 +45,15 @@ class Task(NamedTuple):
     path: Path
 
 
-def plan_tasks(sources: Sequence[StrPath], output: StrPath) -> list[Task]:
+def plan_tasks(sources: Sequence[StrPath], output: StrPath, dpi: float | None = None) -> list[Task]:
     """Pair each input file with the path of its redacted copy.
 
     ``output`` is that path if a single file is named and ``output`` is not a folder. Otherwise it
-    is a folder, in which the inputs' folders are mirrored.
+    is a folder, in which the inputs' folders are mirrored. ``dpi`` is the resolution for PDFs.
     """
     target = Path(output)
     # An output folder within a source is not skipped, since what it holds may be originals.
-    inputs = [origin for source in sources for origin in resolve(source)]
+    inputs = [origin for source in sources for origin in resolve(source, dpi=dpi)]
     if live := [origin.name for origin in inputs if origin.may_be_live]:
         raise ValueError(f"{live[0]}: only files and folders can be redacted: record it first")
     folders = [Path(source) for source in sources if os.path.isdir(source)]
@@ -75,15 +76,22 @@ def _suffixes(origin: Input) -> list[str]:
     return list(CONTAINER_FORMATS if origin.kind == "video" else FORMATS)
 
 
+def _missing_suffix(origin: Input) -> str:
+    """Return the suffix to add to an input's name if it names no format for its content."""
+    suffix = origin.file.name.suffix.lower()
+    if origin.kind == "video":
+        return "" if suffix in CONTAINER_FORMATS else ".mp4"
+    if is_pdf_file(origin.location):
+        return "" if suffix == ".pdf" else ".pdf"
+    return "" if suffix in FORMATS and suffix != ".pdf" else ".png"
+
+
 def _output_paths(inputs: Sequence[Input], folder: Path) -> Iterable[Path]:
     """Yield each input's path in ``folder``.
 
     An input keeps its name, unless another has it too or its format cannot be written.
     """
-    names = [origin.file.name for origin in inputs]
-    for index, origin in enumerate(inputs):
-        if names[index].suffix.lower() not in _suffixes(origin):
-            names[index] = Path(f"{names[index]}{'.mp4' if origin.kind == 'video' else '.png'}")
+    names = [Path(f"{origin.file.name}{_missing_suffix(origin)}") for origin in inputs]
     # Stems are distinct even for names that differ only in their suffix, so give them two.
     twice = [o.file._replace(name=Path(f"{name}.x")) for o, name in zip(inputs, names, strict=True)]
     for name, stem in zip(names, output_stems(twice), strict=True):

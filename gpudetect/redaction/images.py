@@ -1,13 +1,11 @@
-"""Redacting an image file: every page of a TIFF, and every frame of an animation."""
+"""Redacting an image file: every page of a PDF or TIFF, and every frame of an animation."""
 
 from __future__ import annotations
 
-import io
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain, starmap
-from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
@@ -16,7 +14,8 @@ from PIL import Image
 from gpudetect.io import ImageError
 from gpudetect.io.conversion import has_alpha, to_uint8
 from gpudetect.io.decode import page_pixels
-from gpudetect.io.frames import open_source, tiff_pages
+from gpudetect.io.formats import is_pdf, open_image
+from gpudetect.io.frames import open_file, pdf_pages, tiff_pages
 from gpudetect.redaction import metadata
 from gpudetect.redaction.animations import ANIMATED, write_animation
 from gpudetect.redaction.covering import cover
@@ -42,7 +41,7 @@ def redact_image_file(
     settings: RedactionSettings,
     account: FileAccount,
 ) -> None:
-    """Write the redacted image to ``file``, in Pillow's format ``form``. Raises `ImageError`."""
+    """Write the redacted image to ``file``, in one of the `FORMATS`. Raises `ImageError`."""
 
     def hidden(picture: Picture, boxes: np.ndarray) -> OutputPage:
         page = picture.pixels
@@ -55,15 +54,13 @@ def redact_image_file(
         picture = Picture(origin, page, page.number)
         return hidden(picture, source.in_still(picture))
 
-    with closing(_read_pages(origin.location, form, settings)) as rest:
+    with closing(_read_pages(origin, form, settings)) as rest:
         pages = chain([first := next(rest)], rest)
         if first.milliseconds is None:
-            encoded = io.BytesIO()  # A TIFF's writer reads back what it wrote.
-            write_pages(map(still, pages), encoded, form, settings.quality)
-            file.write(encoded.getbuffer())
+            write_pages(map(still, pages), file, form, settings.quality)
             return
         with (
-            closing(_read_pages(origin.location, form, settings)) as ahead,
+            closing(_read_pages(origin, form, settings)) as ahead,
             closing(
                 with_boxes(source, _as_frames(origin, ahead), _as_frames(origin, pages))
             ) as frames,
@@ -84,10 +81,14 @@ def _as_frames(origin: Input, pages: Iterable[OutputPage]) -> Iterator[Picture]:
 
 
 def _read_pages(
-    path: Path, form: str, settings: RedactionSettings
+    origin: Input, form: str, settings: RedactionSettings
 ) -> Generator[OutputPage, None, None]:
     """Yield the file's pages or frames. Raises `ImageError` if ``form`` cannot hold them all."""
-    with open_source(path) as (image, file):
+    with open_file(origin.location) as file:
+        if is_pdf(file):
+            yield from _read_pdf(origin, file, form)
+            return
+        image = open_image(file)
         frames = getattr(image, "n_frames", 1) if image.format in ANIMATED else 1
         if frames > 1:
             if form not in ANIMATED:
@@ -105,6 +106,14 @@ def _read_pages(
         for number, index in enumerate(indices, 1):
             page = _read_page(image, file, index, settings)
             yield replace(page, number=number if len(indices) > 1 else None)
+
+
+def _read_pdf(origin: Input, file: BinaryIO, form: str) -> Iterator[OutputPage]:
+    for (frame, number), size in pdf_pages(file, origin.name, origin.dpi):
+        if number and form not in ("PDF", "TIFF"):
+            raise ImageError("has several pages: write it as a PDF or a TIFF")
+        tags = {"dpi": size.dpi(frame.pixels.shape)}
+        yield OutputPage(frame.pixels, tags=tags, number=number, size=size)
 
 
 def _read_page(

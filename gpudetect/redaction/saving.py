@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
@@ -14,6 +15,8 @@ from gpudetect.io.arrays import frame_from_pixels
 from gpudetect.io.conversion import to_uint8
 from gpudetect.io.errors import OutputError
 from gpudetect.io.limit import translate_pillow_limit
+from gpudetect.io.pdf.units import PageSize
+from gpudetect.io.pdf.writing import write_pdf
 
 FORMATS = {
     **dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"), "JPEG"),
@@ -26,6 +29,7 @@ FORMATS = {
     ".gif": "GIF",
     ".bmp": "BMP",
     ".jp2": "JPEG2000",
+    ".pdf": "PDF",
 }
 
 _WITHOUT_ALPHA = "BMP", "JPEG", "PPM"
@@ -36,7 +40,7 @@ _LOSSY = "AVIF", "HEIF", "JPEG", "WEBP"
 
 @dataclass
 class OutputPage:
-    """The pixels and metadata of one image, TIFF page or animation frame. See `Pixels`."""
+    """The pixels and metadata of one image, page or animation frame. See `Pixels`."""
 
     pixels: np.ndarray
     bilevel: bool = False
@@ -46,6 +50,8 @@ class OutputPage:
     """Any of Pillow's ``dpi``, ``exif``, ``icc_profile``, ``loop`` and ``xmp``."""
     number: int | None = None
     """Counted from 1, in a file of several pages."""
+    size: PageSize | None = None
+    """That of a PDF's page."""
 
     @property
     def area(self) -> int:
@@ -62,15 +68,26 @@ class OutputPage:
 
 
 def write_pages(pages: Iterable[OutputPage], file: BinaryIO, form: str, quality: int) -> None:
-    """Write one image, or a TIFF whose pages are encoded one by one. ``file`` must be readable."""
-    if form != "TIFF":
-        (page,) = pages
-        save(to_pillow(page, form), file, form, save_options(page, form, quality))
+    """Write one image, or a PDF or TIFF whose pages are encoded one by one."""
+    if form == "PDF":
+        write_pdf(file, map(_as_pdf_page, pages), quality)
         return
-    with TiffImagePlugin.AppendingTiffWriter(file) as tiff:
-        for page in pages:
-            save(to_pillow(page, form), tiff, form, save_options(page, form, quality))
-            tiff.newFrame()
+    encoded = io.BytesIO()  # A TIFF's writer reads back what it wrote.
+    if form == "TIFF":
+        with TiffImagePlugin.AppendingTiffWriter(encoded) as tiff:
+            for page in pages:
+                save(to_pillow(page, form), tiff, form, save_options(page, form, quality))
+                tiff.newFrame()
+    else:
+        (page,) = pages
+        save(to_pillow(page, form), encoded, form, save_options(page, form, quality))
+    file.write(encoded.getbuffer())
+
+
+def _as_pdf_page(page: OutputPage) -> tuple[np.ndarray, PageSize]:
+    if page.size is None:
+        raise ImageError("is not a PDF: write it as an image")
+    return page.pixels, page.size
 
 
 def to_pillow(page: OutputPage, form: str) -> Image.Image:

@@ -44,6 +44,16 @@ def test_a_scan_comes_back_pixel_for_pixel_however_it_is_sized_and_rotated(pdf):
         np.testing.assert_array_equal(page.frame.pixels, pixels)
 
 
+@pytest.mark.parametrize("rotation", [0, 1, 2, 3])
+@pytest.mark.parametrize("turns", [0, 1])
+def test_a_scan_on_a_page_of_whole_points_is_not_resampled(pdf, rotation, turns):
+    scan = np.tile(NOISE, (2, 2, 1))[:178, :260]  # At 150 dpi it has 124.8 by 85.4 points.
+    matrix = "0 85 -125 0 125 0" if turns else "125 0 0 85 0 0"
+    stored = pdfs.image(pdf, np.rot90(scan, -turns).copy())
+    pdfs.add_page(pdf, (125, 85), f"{matrix} cm /Scan Do", Scan=stored).Rotate = 90 * rotation
+    np.testing.assert_array_equal(*pictures(pdf), np.rot90(scan, -rotation))
+
+
 def test_only_the_crop_box_is_seen(pdf):
     pdfs.add_scan(pdf, NOISE, 144).CropBox = [10, 5, 60, 30]
     np.testing.assert_array_equal(*pictures(pdf), NOISE[40:90, 20:120])

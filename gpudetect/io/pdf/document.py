@@ -17,7 +17,7 @@ from pypdfium2 import raw
 
 from gpudetect.io.errors import ImageError, TooLargeError
 from gpudetect.io.limit import check_size
-from gpudetect.io.pdf.resolution import default_dpi
+from gpudetect.io.pdf.resolution import Resolution, default_resolution
 from gpudetect.io.pdf.units import POINTS_PER_INCH, PageSize
 
 _TAIL_BYTES = 2**20
@@ -69,12 +69,13 @@ class Pdf:
         """Return a page as a viewer shows it, as grey or RGB pixels, and its size.
 
         It is cropped and rotated, and shows its annotations and form fields. Without a ``dpi``,
-        `default_dpi` chooses one. Raises `ImageError`.
+        `default_resolution` chooses one. Raises `ImageError`.
         """
         with self._opened() as document, _page_and_form(document, index) as (page, form):
             _check_images(page)
             size = PageSize(*page.get_size())
-            pixels = _draw(page, form, *_pixel_size(size, dpi or default_dpi(page)))
+            resolution = (dpi, dpi) if dpi else default_resolution(page)
+            pixels = _draw(page, form, *_pixel_size(size, resolution))
         return _grey_if_colourless(pixels), size
 
     @contextmanager
@@ -137,12 +138,13 @@ def _check_images(page: pdfium.PdfPage) -> None:
             raise ImageError("an image in the PDF is damaged")
 
 
-def _pixel_size(size: PageSize, dpi: float) -> tuple[int, int]:
-    width, height = (max(round(side * dpi / POINTS_PER_INCH), 1) for side in size)
+def _pixel_size(size: PageSize, resolution: Resolution) -> tuple[int, int]:
+    sides = zip(size, resolution, strict=True)
+    width, height = (max(round(points * dpi / POINTS_PER_INCH), 1) for points, dpi in sides)
     try:
         check_size((width, height))
     except TooLargeError as error:
-        raise TooLargeError(f"at {dpi:.0f} dpi, {error}: give a lower dpi") from error
+        raise TooLargeError(f"at {max(resolution):.0f} dpi, {error}: give a lower dpi") from error
     return width, height
 
 

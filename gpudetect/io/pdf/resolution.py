@@ -13,7 +13,7 @@ from gpudetect.io.pdf.units import DEFAULT_DPI, POINTS_PER_INCH
 _SCANNED_SHARE = 0.5
 """A page is a scan if images cover this much of it."""
 _SAME_DPI = 1.02
-"""Resolutions within this ratio count as one, as those of the strips of a scan."""
+"""Resolutions within this ratio count as one. Scanners round the sizes of pages and strips."""
 _MAX_ENLARGED_SIDE = 3400
 """The pixels up to which a scan is enlarged for what is drawn over it: 17 inches at 200 dpi.
 
@@ -21,13 +21,19 @@ A photograph saved as a PDF often has a point for each pixel, and so a page of o
 """
 
 
+Resolution = tuple[float, float]
+"""Dots per inch across and down a page as it is shown."""
+
+
 class _PlacedImage(NamedTuple):
     dpi: float
+    """The higher of its two resolutions."""
+    resolution: Resolution
     area: float
     """How much of the page it covers, in square points."""
 
 
-def default_dpi(page: pdfium.PdfPage) -> float:
+def default_resolution(page: pdfium.PdfPage) -> Resolution:
     """Return a scan's own resolution, or `DEFAULT_DPI` for any other page.
 
     A coarser scan gets `DEFAULT_DPI` too if it has a stamp, a note or anything else drawn over it,
@@ -42,19 +48,22 @@ def default_dpi(page: pdfium.PdfPage) -> float:
         else:
             overlaid |= item.type != raw.FPDF_PAGEOBJ_FORM  # A form only groups other objects.
     width, height = page.get_size()
-    if (own := _finest_covering(images, _SCANNED_SHARE * width * height)) is None:
-        return DEFAULT_DPI
-    if overlaid or max(images).dpi > _SAME_DPI * own:
-        return max(own, min(DEFAULT_DPI, POINTS_PER_INCH * _MAX_ENLARGED_SIDE / max(width, height)))
-    return own
+    if (scan := _finest_covering(images, _SCANNED_SHARE * width * height)) is None:
+        return DEFAULT_DPI, DEFAULT_DPI
+    legible = min(DEFAULT_DPI, POINTS_PER_INCH * _MAX_ENLARGED_SIDE / max(width, height))
+    if (overlaid or max(images).dpi > _SAME_DPI * scan.dpi) and legible > _SAME_DPI * scan.dpi:
+        return legible, legible
+    # A fax has a different resolution each way, and must keep its shape.
+    square = scan.dpi <= _SAME_DPI * min(scan.resolution)
+    return scan.resolution if square else (scan.dpi, scan.dpi)
 
 
-def _finest_covering(images: list[_PlacedImage], area: float) -> float | None:
-    """Return the highest resolution at which the images cover ``area``, if they do at any."""
+def _finest_covering(images: list[_PlacedImage], area: float) -> _PlacedImage | None:
+    """Return the image that, with all the finer ones, first covers ``area``, if any does."""
     for image in sorted(images, reverse=True):
         area -= image.area
         if area <= 0:
-            return image.dpi
+            return image
     return None
 
 
@@ -71,9 +80,11 @@ def _placed(image: pdfium.PdfImage, page: pdfium.PdfPage) -> list[_PlacedImage]:
     sides = hypot(matrix.a, matrix.b), hypot(matrix.c, matrix.d)
     if min(width, height, *sides) <= 0:
         return []
-    # A fax has a different resolution each way, and nothing is lost at the higher one.
-    per_point = max(pixels / side for pixels, side in zip(image.get_px_size(), sides, strict=True))
-    return [_PlacedImage(per_point * POINTS_PER_INCH, width * height)]
+    columns, rows = image.get_px_size()
+    across, down = POINTS_PER_INCH * columns / sides[0], POINTS_PER_INCH * rows / sides[1]
+    on_its_side = (abs(matrix.b) > abs(matrix.a)) != (page.get_rotation() in (90, 270))
+    resolution = (down, across) if on_its_side else (across, down)
+    return [_PlacedImage(max(resolution), resolution, width * height)]
 
 
 def _has_visible_annotation(page: pdfium.PdfPage) -> bool:
