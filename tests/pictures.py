@@ -9,7 +9,6 @@ from gpudetect.backend.protocol import DARK
 from gpudetect.model.settings import Tmms
 from gpudetect.pipeline.segment import segment
 
-
 POOR_LIGHT = {
     "dim": lambda rgb: np.uint8(rgb * 0.08),
     "haze": lambda rgb: np.uint8(rgb * 0.12 + 150),

@@ -9,7 +9,7 @@ from itertools import chain, count
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-from PIL import GifImagePlugin, Image, PngImagePlugin
+from PIL import GifImagePlugin, PngImagePlugin
 
 from gpudetect.redaction.saving import OutputPage, save, save_options, to_pillow
 

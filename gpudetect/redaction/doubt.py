@@ -21,6 +21,6 @@ def costs(rects: np.ndarray, size: Size) -> np.ndarray:
     return np.minimum(share / _CHEAP_SHARE, (height / _CHEAP_HEIGHT) ** 4)
 
 
-def least_scores(rects: np.ndarray, size: Size, threshold: float, most: float) -> np.ndarray:
-    """The score that each rectangle needs: ``threshold`` if it is cheap, rising to ``most``."""
-    return np.maximum(np.minimum(threshold * costs(rects, size), most), threshold)
+def least_scores(cost: np.ndarray, threshold: float, most: float) -> np.ndarray:
+    """The score needed at each cost: ``threshold`` if it is cheap, rising to ``most``."""
+    return np.maximum(np.minimum(threshold * cost, most), threshold)

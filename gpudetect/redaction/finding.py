@@ -16,7 +16,7 @@ from gpudetect.io.conversion import has_alpha
 from gpudetect.io.roi import Roi, check_roi, cropped
 from gpudetect.redaction import views
 from gpudetect.redaction.boxes import boxes_of, without_enclosed
-from gpudetect.redaction.doubt import least_scores
+from gpudetect.redaction.doubt import costs, least_scores
 from gpudetect.redaction.motion import motion_picture
 from gpudetect.redaction.propagation import Sighting, propagated
 from gpudetect.threads import ordered_map
@@ -66,7 +66,7 @@ class Finder:
     def in_array(self, pixels: np.ndarray) -> np.ndarray:
         """The `BOX` records to hide in a still."""
         boxes, size = self.candidates(pixels), (pixels.shape[1], pixels.shape[0])
-        needed = least_scores(boxes["rect"], size, self.threshold, _MOST_NEEDED)
+        needed = least_scores(costs(boxes["rect"], size), self.threshold, _MOST_NEEDED)
         return without_enclosed(boxes[boxes["score"] >= needed])
 
     def in_frames(self, pictures: Iterable[Picture]) -> Generator[np.ndarray, None, None]:

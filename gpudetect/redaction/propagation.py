@@ -21,13 +21,15 @@ from gpudetect.redaction.motion import follow
 MAX_HOLD = 1.0
 """The most seconds for which a box is hidden before it is first found, and after it is last."""
 _MIN_HOLD, _MIN_FRAMES = 0.2, 2
-_HOLD_PER_MARGIN = 0.3
+_HOLD_PER_MARGIN = 0.2
 """Seconds, for each factor of e by which a box's evidence is more than it needs."""
+_COST_IN_VIDEO = 3
+"""A wrong mask costs this many times as much as in a still, since it is held and it moves."""
 _COST_HELD_LONGEST = 5
 """A box that costs more than this to hide is held for a shorter time."""
-_MEMORY = 0.2
+_MEMORY = 0.35
 """The seconds over which a box's scores are averaged, with 0 for a frame that misses it."""
-_LONE_WEIGHT = 0.3
+_LONE_WEIGHT = 0.15
 _SURE = 0.95
 """One frame's score counts for `_LONE_WEIGHT` of itself, unless it is over this."""
 _MOST_NEEDED = 0.5
@@ -171,9 +173,9 @@ class _Sweep:
 
     def _set_holds(self, boxes: np.ndarray, size: Size) -> None:
         """Say until when each box that was just found is hidden, which may be never."""
-        score, cost = boxes["score"], costs(boxes["rect"], size)
+        score, cost = boxes["score"], _COST_IN_VIDEO * costs(boxes["rect"], size)
         evidence = np.maximum(boxes["evidence"], np.where(score > _SURE, 1, _LONE_WEIGHT) * score)
-        needed = least_scores(boxes["rect"], size, self._threshold, _MOST_NEEDED)
+        needed = least_scores(cost, self._threshold, _MOST_NEEDED)
         margin = np.log(np.maximum(evidence, 1e-6) / np.maximum(needed, 1e-6))
         longest = MAX_HOLD * np.sqrt(_COST_HELD_LONGEST / cost).clip(_MIN_HOLD, 1)
         hold = np.minimum(_MIN_HOLD + _HOLD_PER_MARGIN * margin, longest)

@@ -13,7 +13,7 @@ from gpudetect import Detector, redact, redact_image
 from gpudetect.io import load_rgb
 from gpudetect.redaction import finding
 from gpudetect.redaction.boxes import boxes_of
-from gpudetect.redaction.doubt import least_scores
+from gpudetect.redaction.doubt import costs, least_scores
 from tests.io.pictures import box
 from tests.pictures import POOR_LIGHT, lettered
 
@@ -84,7 +84,7 @@ def test_a_moving_plate_is_found_in_the_fields_of_an_interlaced_frame():
 
 def test_a_larger_box_needs_a_higher_score():
     quads = np.float32([box(0, 0, 4 * height, height) for height in (8, 20, 30, 60, 300)])
-    needed = least_scores(boxes_of(quads, 1)["rect"], (1280, 720), 0.02, 0.5)
+    needed = least_scores(costs(boxes_of(quads, 1)["rect"], (1280, 720)), 0.02, 0.5)
     assert needed[0] == needed[1] == pytest.approx(0.02)
     assert needed[1] < needed[2] < needed[3] < needed[4] == 0.5
 
