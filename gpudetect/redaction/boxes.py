@@ -54,6 +54,19 @@ def overlaps(a: np.ndarray, b: np.ndarray) -> Overlaps:
     return Overlaps(i, j, geometry.share_inside(one, other), geometry.share_inside(other, one))
 
 
+def support(rects: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """For each rectangle, the most that any `BOX` gives it: its score times the share it covers."""
+    i, j, inside, _ = overlaps(rects, boxes["rect"])
+    return largest_by(i, boxes["score"][j] * inside, len(rects))
+
+
+def largest_by(rows: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    """For each of ``count`` rows, the largest of the values that are its own, or 0."""
+    largest = np.zeros(count, np.float32)
+    np.maximum.at(largest, rows, values)
+    return largest
+
+
 def enclosed(inner: np.ndarray, outer: np.ndarray) -> np.ndarray:
     """Whether each rectangle is within its counterpart, or so nearly that one mask hides both."""
     frame, own = columns_of(outer), columns_of(inner)
@@ -62,10 +75,15 @@ def enclosed(inner: np.ndarray, outer: np.ndarray) -> np.ndarray:
     return along & (np.maximum(-box.top, box.bottom) <= frame.height / 2 + _SLACK_ACROSS * height)
 
 
-def without_enclosed(boxes: np.ndarray) -> np.ndarray:
-    """The `BOX` records, less those that an earlier one which stays has `enclosed`."""
+def without_enclosed(boxes: np.ndarray, *, mutually: bool = False) -> np.ndarray:
+    """The `BOX` records, less those that an earlier one which stays has `enclosed`.
+
+    With ``mutually``, a box is dropped only if it encloses that one too.
+    """
     first, second = _near_pairs(boxes["rect"]).T
     within = enclosed(boxes["rect"][second], boxes["rect"][first])
+    if mutually:
+        within &= enclosed(boxes["rect"][first], boxes["rect"][second])
     kept = np.ones(len(boxes), bool)
     for outer, inner in sorted(zip(first[within].tolist(), second[within].tolist(), strict=True)):
         kept[inner] &= not kept[outer]

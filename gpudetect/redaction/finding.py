@@ -15,7 +15,7 @@ from gpudetect.io.arrays import frame_from_pixels
 from gpudetect.io.conversion import has_alpha
 from gpudetect.io.roi import Roi, check_roi, cropped
 from gpudetect.redaction import views
-from gpudetect.redaction.boxes import boxes_of, without_enclosed
+from gpudetect.redaction.boxes import boxes_of, support, without_enclosed
 from gpudetect.redaction.doubt import costs, least_scores
 from gpudetect.redaction.motion import motion_picture
 from gpudetect.redaction.propagation import Sighting, propagated
@@ -25,9 +25,10 @@ from gpudetect.video.pictures import Picture
 _LENIENCE = 1.0
 """The logit taken off the thresholds of the early stages, which cause most misses."""
 _MOST_NEEDED = 0.2
-"""The score at which a box in a still is hidden however large it is."""
+"""The sum of its views' scores at which a box in a still is hidden however large it is."""
 _ENLARGEMENT, _SMALL_TEXT = 2, 20
 """Text of up to this many pixels is also looked for in an enlarged view."""
+_DOT_REDUCTIONS = 2, 4
 _BAND_PIXELS, _BAND_OVERLAP = 2**22, 128
 """The views of a large picture are made a band of rows at a time, to bound memory."""
 
@@ -64,27 +65,30 @@ class Finder:
         return self.in_array(picture.pixels.for_detection(colour=True))
 
     def in_array(self, pixels: np.ndarray) -> np.ndarray:
-        """The `BOX` records to hide in a still."""
-        boxes, size = self.candidates(pixels), (pixels.shape[1], pixels.shape[0])
+        """The `BOX` records to hide in a still. Views that find the same text add up its score."""
+        found = self.candidates(pixels)
+        boxes, size = np.concatenate(found), (pixels.shape[1], pixels.shape[0])
+        evidence = sum(support(boxes["rect"], view) for view in found)
         needed = least_scores(costs(boxes["rect"], size), self.threshold, _MOST_NEEDED)
-        return without_enclosed(boxes[boxes["score"] >= needed])
+        return without_enclosed(
+            _surest_first(boxes[np.maximum(evidence, boxes["score"]) >= needed])
+        )
 
     def in_frames(self, pictures: Iterable[Picture]) -> Generator[np.ndarray, None, None]:
         """See `BoxSource.in_frames`."""
         with closing(ordered_map(self._sighting, pictures)) as sightings:
             yield from propagated(sightings, self.threshold)
 
-    def candidates(self, pixels: np.ndarray, *, interlaced: bool = False) -> np.ndarray:
-        """The `BOX` records from every view of an array of any depth, the surest first."""
-        found = [self._search(*each) for each in self._views(pixels, interlaced)]
-        boxes = np.concatenate(found)
-        return without_enclosed(boxes[np.argsort(-boxes["score"], kind="stable")])
+    def candidates(self, pixels: np.ndarray, *, interlaced: bool = False) -> list[np.ndarray]:
+        """The `BOX` records of each view of an array of any depth."""
+        return [self._search(*each) for each in self._views(pixels, interlaced)]
 
     def _sighting(self, picture: Picture) -> Sighting:
         assert picture.time is not None
         pixels = picture.pixels.for_detection(colour=True)
         frame: Any = getattr(picture.pixels, "frame", None)
-        boxes = self.candidates(pixels, interlaced=bool(frame and frame.interlaced_frame))
+        found = self.candidates(pixels, interlaced=bool(frame and frame.interlaced_frame))
+        boxes = without_enclosed(_surest_first(np.concatenate(found)), mutually=True)
         small = motion_picture(frame_from_pixels(np, pixels).pixels)
         size = pixels.shape[1], pixels.shape[0]
         return Sighting(picture.time, size, small, boxes, picture.damaged)
@@ -112,12 +116,15 @@ class Finder:
         return boxes_of(found.quads * view.scale + (corner[0], corner[1] + view.top), found.scores)
 
 
+def _surest_first(boxes: np.ndarray) -> np.ndarray:
+    return boxes[np.argsort(-boxes["score"], kind="stable")]
+
+
 def _views_of(pixels: np.ndarray, interlaced: bool) -> Iterator[View]:
     yield View(pixels)
-    grey = views.with_shade_lifted(
-        cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels
-    )
-    yield View(views.with_dots_joined(grey), 2)
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels
+    yield from (View(views.with_dots_joined(grey, factor), factor) for factor in _DOT_REDUCTIONS)
+    grey = views.with_shade_lifted(grey)
     if interlaced:
         yield from map(View, views.fields(grey))
     step = max(_BAND_PIXELS // grey.shape[1], 2 * _BAND_OVERLAP)

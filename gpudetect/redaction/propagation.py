@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpudetect.pipeline.geometry import HEIGHT, LENGTH, RECT_FIELD
-from gpudetect.redaction.boxes import BOX, Size, enclosed, overlaps, without_enclosed
+from gpudetect.redaction.boxes import BOX, Size, enclosed, largest_by, overlaps, without_enclosed
 from gpudetect.redaction.doubt import costs, least_scores
 from gpudetect.redaction.motion import follow
 
@@ -153,9 +153,9 @@ class _Sweep:
             self._now,
         )
         i, j, old_inside, new_inside = overlaps(old["rect"], new["rect"])
-        new["evidence"] = _most(len(new), j, old["evidence"][i] * new_inside)
+        new["evidence"] = largest_by(j, old["evidence"][i] * new_inside, len(new))
         new["evidence"] += weight * (new["score"] - new["evidence"])
-        support = _most(len(old), i, new["score"][j] * old_inside)
+        support = largest_by(i, new["score"][j] * old_inside, len(old))
         old["evidence"] += weight * (support - old["evidence"])
         new["velocity"][j] = old["velocity"][i]
         self._set_holds(new, frame.size)
@@ -181,10 +181,3 @@ class _Sweep:
         hold = np.minimum(_MIN_HOLD + _HOLD_PER_MARGIN * margin, longest)
         boxes["until"] = np.where(margin >= 0, self._now + hold, -np.inf)
         boxes["until_frame"] = np.where(margin >= 0, self._frame + _MIN_FRAMES, -np.inf)
-
-
-def _most(count: int, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """For each of ``count`` rows, the largest of its values, or 0."""
-    most = np.zeros(count, np.float32)
-    np.maximum.at(most, rows, values)
-    return most

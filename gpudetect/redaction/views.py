@@ -9,7 +9,7 @@ _CELL, _LIGHT_WINDOW = 8, 9
 """The light is judged in cells of this many pixels, over squares of this many cells."""
 _LIFTED_TO, _MAX_GAIN = 128, 8
 _RULE_LENGTH, _RULE_THICKNESS, _RULE_CONTRAST = 37, 5, 30
-_DOT_BLUR = 1.0
+_DOT_BLUR = 0.9
 
 
 def with_shade_lifted(grey: np.ndarray) -> np.ndarray:
@@ -48,11 +48,10 @@ def without_rules(grey: np.ndarray) -> np.ndarray:
     return cleaned
 
 
-def with_dots_joined(grey: np.ndarray) -> np.ndarray:
-    """Half the size and blurred, so that the dots of an inkjet or of an LED sign make strokes."""
-    height, width = grey.shape
-    half = cv2.resize(grey, (-(-width // 2), -(-height // 2)), interpolation=cv2.INTER_AREA)
-    return cv2.GaussianBlur(half, (0, 0), _DOT_BLUR)
+def with_dots_joined(grey: np.ndarray, factor: int) -> np.ndarray:
+    """Reduced and blurred, so that the dots of an inkjet or of an LED sign make strokes."""
+    size = [-(-side // factor) for side in grey.shape[::-1]]
+    return cv2.GaussianBlur(cv2.resize(grey, size, interpolation=cv2.INTER_AREA), (0, 0), _DOT_BLUR)
 
 
 def enlarged(grey: np.ndarray, factor: float) -> np.ndarray:

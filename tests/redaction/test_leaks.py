@@ -77,7 +77,8 @@ def test_the_tiniest_plate_in_any_band_of_a_large_picture(monkeypatch):
 def test_a_moving_plate_is_found_in_the_fields_of_an_interlaced_frame():
     combed = PLATE.copy()
     combed[1::2] = np.roll(PLATE, 45, axis=1)[1::2]
-    found = finding.Finder(Detector(), 0.5).candidates(combed, interlaced=True)["rect"]
+    views = finding.Finder(Detector(), 0.5).candidates(combed, interlaced=True)
+    found = np.concatenate(views)["rect"]
     ends = found[:, 0] - found[:, 2] / 2, found[:, 0] + found[:, 2] / 2
     assert (min(ends[0]), max(ends[1])) == pytest.approx((EDGES[0], EDGES[2] + 45), abs=8)
 
@@ -87,6 +88,14 @@ def test_a_larger_box_needs_a_higher_score():
     needed = least_scores(costs(boxes_of(quads, 1)["rect"], (1280, 720)), 0.02, 0.5)
     assert needed[0] == needed[1] == pytest.approx(0.02)
     assert needed[1] < needed[2] < needed[3] < needed[4] == 0.5
+
+
+@pytest.mark.parametrize(("scores", "height"), [([0.15], 10), ([0.15, 0.1], 150)])
+def test_a_large_doubtful_box_needs_a_second_view_and_spares_no_text_within_it(scores, height):
+    finder, large = finding.Finder(Detector(), 0.02), np.float32([box(0, 0, 300, 150)])
+    small = boxes_of(np.float32([box(50, 50, 90, 60)]), 0.05)
+    finder.candidates = lambda _: [small, *(boxes_of(large, score) for score in scores)]
+    assert finder.in_array(PLATE)["rect"][:, 3].tolist() == [height]
 
 
 @pytest.mark.parametrize("name", ["ruled_form.png", "struck_text.png", "inkjet_dots.jpg"])

@@ -30,7 +30,7 @@ class Scripted(Finder):
         self.script = script
 
     def candidates(self, pixels, **_):
-        return boxes_of(np.reshape(self.script(pixels), (-1, 4, 2)), 0.99)
+        return [boxes_of(np.reshape(self.script(pixels), (-1, 4, 2)), 0.99)]
 
 
 def redacted(source, output, script=lambda _: [], **how):
