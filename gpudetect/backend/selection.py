@@ -23,7 +23,7 @@ R = TypeVar("R")
 
 ENVIRONMENT_VARIABLE = "GPUDETECT_BACKEND"
 _NAME = re.compile(r"auto|numpy|cuda(:[0-9]{1,4})?")
-_INSTALL = "install an NVIDIA driver and gpudetect's extra for it, cuda12 or cuda13"
+_INSTALL = "install an NVIDIA driver, and in the clone run pip install '.[cuda12]' or '.[cuda13]'"
 _DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 _DRIVER_NODE = Path("/dev/nvidiactl")
 

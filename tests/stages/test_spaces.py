@@ -48,6 +48,7 @@ def test_columns_past_a_break_are_not_neighbours():
     rows, features = spaces_in(gaps, position, chain=[0, 1, 1, 1, 1, 2])
     assert rows.tolist() == [1, 2, 3, 4]
     assert features[2, :9].tolist() == [-8, -8, -8, -8, 3, 8, -8, -8, -8]
+    np.testing.assert_array_equal(spaces_in(gaps[1:5], position[1:5])[1][2, :9], features[2, :9])
 
 
 def test_a_line_is_judged_apart_from_the_others_of_its_batch():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from gpudetect.backend.jit import compiled, jitable
+from gpudetect.backend.protocol import BRIGHT, DARK
 from gpudetect.pipeline import geometry
 from gpudetect.pipeline.describe.outlines import outlines
 from gpudetect.pipeline.geometry import HEIGHT, Box, Rect
@@ -33,7 +34,7 @@ PART = np.dtype(
 def regions_near_words(
     regions: Regions, ids: np.ndarray, lines: np.ndarray, words: np.ndarray
 ) -> np.ndarray:
-    """(P, 2) int64: pairs of a word's row and one of ``ids`` that may be a part of it."""
+    """(P, 2) int64: pairs of a word's row and one of the ascending ``ids`` that may be a part of it."""
     planes, boxes = regions.plane_info, search_boxes(len(words) + len(ids))
     extents = np.empty((4 * len(planes), 4))
     _word_areas(planes, lines, words, extents, boxes)
@@ -78,17 +79,32 @@ def _region_areas(
     table: np.ndarray, planes: np.ndarray, ids: np.ndarray, extents: np.ndarray, boxes: np.ndarray
 ) -> np.ndarray:
     """The ids of the regions within the extent of their group's words, and their search boxes."""
-    chosen, count = np.empty(len(ids), np.int64), 0
-    for number in ids:
-        region = table[number]
-        group = 4 * region.plane + region.polarity
+    chosen, count, row = np.empty(len(ids), np.int64), 0, 0
+    while row < len(ids):
+        region = table[ids[row]]
+        dark, bright = extents[4 * region.plane + DARK], extents[4 * region.plane + BRIGHT]
         box = box_in_frame(region, planes[region.plane].scale)
+        if box.top > max(dark[3], bright[3]):  # So are all the later regions of this plane.
+            row = _next_plane(table, ids, row)
+            continue
+        group = 4 * region.plane + region.polarity
         extent = geometry.load_box(extents[group])
         across = (box.left <= extent.right) & (box.right + 1 >= extent.left)
         if across & (box.top <= extent.bottom) & (box.bottom + 1 >= extent.top):
             store_search_box(boxes[count], box, group)
-            chosen[count], count = number, count + 1
+            chosen[count], count = ids[row], count + 1
+        row += 1
     return chosen[:count]
+
+
+@jitable
+def _next_plane(table: np.ndarray, ids: np.ndarray, row: int) -> int:
+    """The first place among ascending ids that is in a later plane than this one, by bisection."""
+    plane, end = table[ids[row]].plane, len(ids)
+    while row < end:
+        middle = (row + end) // 2
+        row, end = (middle + 1, end) if table[ids[middle]].plane <= plane else (row, middle)
+    return row
 
 
 @jitable

@@ -49,7 +49,8 @@ def possible_spaces(columns: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, 
 def _neighbour(columns: np.ndarray, row: int, step: int | np.int64) -> tuple[float, float]:
     """The gap and text logits ``step`` columns along, or low ones if the text breaks off before."""
     own, other = columns[row], columns[min(max(row + step, 0), len(columns) - 1)]
-    if other.chain == own.chain and other.position == own.position + step:
+    exists = 0 <= row + step < len(columns)
+    if exists and other.chain == own.chain and other.position == own.position + step:
         return clipped(other.gap, _MOST_LOGIT), clipped(other.text, _MOST_LOGIT)
     return -_MOST_LOGIT, _LEAST_LOGIT
 
