@@ -6,8 +6,10 @@ import argparse
 import os
 import tempfile
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -21,53 +23,49 @@ from gpudetect.backend.cpu import NumpyBackend
 from gpudetect.backend.threads import alone
 from gpudetect.demo import sample
 
-HOST = "the host's logic"
+HOST, HOST_ALONE = "the host's logic, between those", "the host's logic, replayed alone"
 _PRIMITIVES = (
     *("subsample", "pyramid", "toggle", "label", "shapes", "hog", "slices", "strip_columns"),
     *("windows", "predict", "pool", "tiles"),
 )
 
 
-class Stopwatch:
-    """Stands for an object, and adds the time of each of its primitives to ``seconds``."""
+class TimedBackend(NumpyBackend):
+    """The CPU on one core, which times its primitives, or replays their last results."""
 
-    def __init__(self, timed: object, seconds: dict[str, float]) -> None:
-        self._timed, self._seconds = timed, seconds
+    def __init__(self) -> None:
+        super().__init__()
+        self.seconds: dict[str, float] = defaultdict(float)
+        self.replaying = False
+        self._results: deque[Any] = deque()
+        for name in set(_PRIMITIVES) & set(dir(self)):
+            setattr(self, name, partial(self._call, name, getattr(self, name)))
 
-    def __getattr__(self, name: str) -> Any:
-        member = getattr(self._timed, name)
-        if name not in _PRIMITIVES:
-            return member
-
-        def call(*arguments: Any, **options: Any) -> Any:
+    def run(self, job: Callable[[Any], Any]) -> Any:
+        """See `Backend.run`. All of a job's time outside the primitives is the host's."""
+        self.seconds.clear()
+        if not self.replaying:
+            self._results.clear()
+        with alone():
             start = time.perf_counter()
-            result = member(*arguments, **options)
-            self._seconds[name] += time.perf_counter() - start
-            return Stopwatch(result, self._seconds) if name == "label" else result
-
-        setattr(self, name, call)
-        return call
+            result = job(self)
+            outside = time.perf_counter() - start - sum(self.seconds.values())
+        self.seconds[HOST_ALONE if self.replaying else HOST] = outside
+        return result
 
     def in_blocks(self, function: Callable[[slice], Any], sizes: np.ndarray) -> list[Any]:
         """All in one block, as on a GPU."""
         return [function(slice(0, len(sizes)))]
 
-
-class TimedBackend(NumpyBackend):
-    """The CPU, on one core, with a `Stopwatch` on its primitives."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.seconds: dict[str, float] = defaultdict(float)
-        self._ops = Stopwatch(self, self.seconds)
-
-    def run(self, job: Callable[[Any], Any]) -> Any:
-        """See `Backend.run`. All of a job's time outside the primitives is the host's."""
-        self.seconds.clear()
-        with alone():
-            start = time.perf_counter()
-            result = job(self._ops)
-            self.seconds[HOST] = time.perf_counter() - start - sum(self.seconds.values())
+    def _call(self, name: str, primitive: Callable, *arguments: Any, **options: Any) -> Any:
+        if self.replaying:
+            self._results.rotate(-1)
+            return self._results[-1]
+        start = time.perf_counter()
+        self._results.append(result := primitive(*arguments, **options))
+        self.seconds[name] += time.perf_counter() - start
+        for method in ("shapes", "hog", "tiles") if name == "label" else ():
+            setattr(result, method, partial(self._call, method, getattr(result, method)))
         return result
 
 
@@ -83,12 +81,16 @@ def report(given: argparse.Namespace) -> None:
 
 
 def stage_times(images: Sequence[np.ndarray], rounds: int = 15) -> dict[str, np.ndarray]:
-    """Each image's median milliseconds in each primitive, and in the host's logic."""
+    """Each image's median milliseconds in each primitive, and in the host's logic.
+
+    On the CPU the primitives push that logic's code and data out of the core's caches. With a GPU
+    they would not, so it is also timed on their recorded results.
+    """
     backend = TimedBackend()
     detector = Detector(backend=backend)
-    times = {name: np.zeros((rounds, len(images))) for name in (*_PRIMITIVES, HOST)}
-    for turn in range(rounds):
-        for index, image in enumerate(images):
+    times = {name: np.zeros((rounds, len(images))) for name in (*_PRIMITIVES, HOST, HOST_ALONE)}
+    for turn, (index, image) in product(range(rounds), enumerate(images)):
+        for backend.replaying in (False, True):  # noqa: B020
             detector(image)
             for name, seconds in backend.seconds.items():
                 times[name][turn, index] = seconds * 1000
