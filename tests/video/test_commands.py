@@ -1,4 +1,4 @@
-"""``detect`` and ``redact`` on video, with the real detector, and the examples of docs/video.md."""
+"""``detect`` and ``redact`` on video, with the real detector, and the examples of their docs."""
 
 import csv
 import json
@@ -21,7 +21,8 @@ from tests.pictures import lettered
 from tests.video.clips import read_clip, write_clip
 from tests.video.test_encoding import decode, encode, striped
 
-PAGE = (Path(__file__).parents[2] / "docs" / "video.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = "".join((DOCS / name).read_text() for name in ("video.md", "redaction.md"))
 
 
 @pytest.fixture
@@ -138,7 +139,8 @@ def test_a_folder_is_mirrored_and_what_fails_is_not_copied(cli):
     said = cli("redact in -o in/out", status=1).stderr.splitlines()
     assert "is an input" in cli("redact in -o in/out", status=2).stderr
     assert "neither images nor videos: 1" in said[0]
-    assert [line.split(": ")[1] for line in said[1:]] == ["in/cut.png"]
+    assert [line.split(": ")[1] for line in said[1:2]] == ["in/cut.png"]
+    assert ["masked" in line for line in said[2:]] == [True] * 3
     assert files("in/out") == ["old.mpg.mp4", "sub/drive.mp4", "sub/sign.png"]
     assert not any(map(len, Detector(backend="numpy").stream("in/out/sub")))
 
