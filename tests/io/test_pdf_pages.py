@@ -212,6 +212,14 @@ def test_a_page_whose_object_is_lost_is_reported():
         pictures(lost)
 
 
+def test_a_page_whose_picture_is_lost_is_reported():
+    whole = pdfs.scanned([NOISE, WHITE])
+    colours = whole.index(b"/DeviceRGB")
+    start, end = whole.rindex(b"endobj", 0, colours), whole.index(b"endobj", colours)
+    with pytest.raises(ImageError, match=r"page 1: the PDF is damaged, and this page .* empty"):
+        pictures(whole[:start] + whole[end:])
+
+
 def test_a_dynamic_xfa_form_is_refused_and_a_static_one_is_read(pdf, caplog):
     pdfs.add_field(pdf, pdfs.add_page(pdf, (200, 50), ""), "Jane Doe")
     pdf.Root.AcroForm.XFA = pdf.make_stream(b"<xdp/>")

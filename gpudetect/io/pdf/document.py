@@ -72,6 +72,8 @@ class Pdf:
         `default_resolution` chooses one. Raises `ImageError`.
         """
         with self._opened() as document, _page_and_form(document, index) as (page, form):
+            if not raw.FPDFPage_CountObjects(page) and _was_repaired(document):
+                raise ImageError("the PDF is damaged, and this page has come out empty")
             _check_images(page)
             size = PageSize(*page.get_size())
             resolution = (dpi, dpi) if dpi else default_resolution(page)
@@ -100,6 +102,11 @@ def _is_cut_short(file: BinaryIO) -> bool:
     tail = file.read()
     end = max(tail.rfind(b"startxref"), tail.rfind(b"%%EOF"))
     return end < 0 or bool(_OBJECT.search(tail, end))
+
+
+def _was_repaired(document: pdfium.PdfDocument) -> bool:
+    """Whether PDFium had to search the file for its objects. It draws nothing for missing ones."""
+    return not raw.FPDF_DocumentHasValidCrossReferenceTable(document)
 
 
 def _path_or_content(file: BinaryIO) -> Path | bytes:
