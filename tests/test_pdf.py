@@ -2,9 +2,11 @@
 
 import io
 import json
+import signal
 import subprocess
 import sys
 import tarfile
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,8 @@ from scipy.ndimage import maximum_filter
 
 from gpudetect import Detector, binarize, redact
 from gpudetect.io import read_pages
+from gpudetect.redaction.boxes import boxes_of
+from gpudetect.redaction.finding import Finder
 from tests import pdfs
 from tests.cli.conftest import run, shop_sign  # noqa: F401
 from tests.video.servers import serving
@@ -198,6 +202,25 @@ def test_redact_writes_every_page_or_nothing(cli):
     assert not [*Path().glob("out.*"), *Path().glob(".*.part")]
     cli("redact lease.pdf -o out.tif")
     assert len(list(read_pages("out.tif"))) == 3
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="signals a thread")
+@pytest.mark.parametrize("name", ["book.pdf", "book.tif"])
+def test_ctrl_c_stops_redact_within_a_long_file(cli, monkeypatch, name):
+    page, searched = Image.new("L", (40, 40)), []
+    page.save(name, save_all=True, append_images=[page] * 59)
+
+    def in_still(_, picture):
+        searched.append(picture.page)
+        if picture.page == 20:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return boxes_of(np.zeros((0, 4, 2)), 0)
+
+    monkeypatch.setattr(Finder, "in_still", in_still)
+    with pytest.raises(KeyboardInterrupt):
+        redact(name, f"out-{name}")
+    assert len(searched) < 60
+    assert not [*Path().glob("out-*"), *Path().glob(".*.part")]
 
 
 COPY_PAGES = """

@@ -19,7 +19,7 @@ from gpudetect.io.listing import is_media_name, list_images
 from gpudetect.io.names import output_stems
 from gpudetect.io.outputs import Outputs
 from gpudetect.redaction.account import FileAccount, Summary
-from gpudetect.redaction.images import redact_image_file
+from gpudetect.redaction.images import has_several_pictures, redact_image_file
 from gpudetect.redaction.saving import FORMATS
 from gpudetect.threads import ordered_map
 from gpudetect.video.formats import CONTAINER_FORMATS
@@ -98,6 +98,11 @@ def _output_paths(inputs: Sequence[Input], folder: Path) -> Iterable[Path]:
         yield folder / (stem if stem.suffix == name.suffix else f"{stem}{name.suffix}")
 
 
+def _is_long(task: Task) -> bool:
+    """Whether it has many pictures. It then runs on the caller's thread, where Ctrl-C stops it."""
+    return task.origin.kind == "video" or has_several_pictures(task.origin.location)
+
+
 @dataclass(frozen=True)
 class Redactor:
     """Redacts files.
@@ -122,8 +127,8 @@ class Redactor:
                 raise OutputError(f"{self.save_boxes}: cannot hold both the boxes and a picture")
         saving = self.outputs.open_records(self.save_boxes) if self.save_boxes else nullcontext()
         with saving as saved:
-            for video, run in groupby(tasks, key=lambda task: task.origin.kind == "video"):
-                for end, account, records in (map if video else ordered_map)(self._redact, run):
+            for long, run in groupby(tasks, key=_is_long):
+                for end, account, records in (map if long else ordered_map)(self._redact, run):
                     with records:
                         records.seek(0)
                         while saved and not end.error and (lines := records.readlines(_SPOOL)):

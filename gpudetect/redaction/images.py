@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import chain, starmap
+from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
@@ -14,7 +16,7 @@ from PIL import Image
 from gpudetect.io import ImageError
 from gpudetect.io.conversion import has_alpha, to_uint8
 from gpudetect.io.decode import page_pixels
-from gpudetect.io.formats import is_pdf, open_image
+from gpudetect.io.formats import is_pdf, open_image, open_pdf
 from gpudetect.io.frames import open_file, pdf_pages, tiff_pages
 from gpudetect.redaction import metadata
 from gpudetect.redaction.animations import ANIMATED, write_animation
@@ -22,6 +24,7 @@ from gpudetect.redaction.covering import cover
 from gpudetect.redaction.masks import Mask
 from gpudetect.redaction.reading import BoxSource, with_boxes
 from gpudetect.redaction.saving import OutputPage, write_pages
+from gpudetect.threads import ordered_map
 from gpudetect.video.pictures import Picture
 
 if TYPE_CHECKING:
@@ -50,14 +53,15 @@ def redact_image_file(
         cover_array(page.pixels, account.masks(picture, (width, height), boxes), settings.style)
         return page
 
-    def still(page: OutputPage) -> OutputPage:
+    def with_own_boxes(page: OutputPage) -> tuple[Picture, np.ndarray]:
         picture = Picture(origin, page, page.number)
-        return hidden(picture, source.in_still(picture))
+        return picture, source.in_still(picture)
 
     with closing(_read_pages(origin, form, settings)) as rest:
         pages = chain([first := next(rest)], rest)
         if first.milliseconds is None:
-            write_pages(map(still, pages), file, form, settings.quality)
+            with closing(ordered_map(with_own_boxes, pages)) as stills:
+                write_pages(starmap(hidden, stills), file, form, settings.quality)
             return
         with (
             closing(_read_pages(origin, form, settings)) as ahead,
@@ -66,6 +70,17 @@ def redact_image_file(
             ) as frames,
         ):
             write_animation(starmap(hidden, frames), file, form, settings.quality)
+
+
+def has_several_pictures(path: Path) -> bool:
+    """Return whether a regular file has several pages or frames. A bad file has not."""
+    if os.path.isfile(path):  # noqa: PTH113
+        with suppress(ImageError), open_file(path) as file:
+            if is_pdf(file):
+                return open_pdf(file).page_count > 1
+            image = open_image(file)
+            return image.format in ("TIFF", *ANIMATED) and getattr(image, "is_animated", False)
+    return False
 
 
 def cover_array(pixels: np.ndarray, masks: list[Mask], style: Style) -> None:
