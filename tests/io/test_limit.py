@@ -142,16 +142,18 @@ def test_a_damaged_avif_is_not_blamed_on_pillows_limit(monkeypatch, pillows):
         load_frame(data[:start] + b"\xff" * (len(data) - start))
 
 
-def test_pillows_limit_is_reported_when_an_animation_is_written(monkeypatch, tmp_path):
+def test_an_animation_that_pillows_limit_lets_in_is_written(monkeypatch, tmp_path):
     source, output = tmp_path / "in.webp", tmp_path / "out.png"
     first, second = Image.new("RGB", (128, 48)), Image.new("RGB", (128, 48))
     second.paste("white", (0, 1, 128, 48))
     first.save(source, save_all=True, append_images=[second], lossless=True)
-    # At this limit the WebP is read, and the PNG writer's crop of what changed draws the warning.
+    # At this limit the WebP is read, but Pillow's own APNG writer would warn as it crops.
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 3100)
-    with warnings.catch_warnings(action="error"), pytest.raises(TooLargeError, match=PILLOWS):
+    with warnings.catch_warnings(action="error"):
         redact(source, output, detector=Detector(backend="numpy"))
-    assert not output.exists()
+    monkeypatch.undo()
+    with Image.open(output) as written:
+        assert written.n_frames == 2
 
 
 @pytest.mark.parametrize("form", FORMATS)
