@@ -28,6 +28,8 @@ THREADS = 8
 _BLOCK = 1000
 _LINE, _LABEL_SIZE = "Northern Line trains depart from platform seven", (760, 80)
 _LABELS_A_SIDE = 5
+_JUST_TOO_COSTLY = 6
+"""In megapixels, for a checkerboard."""
 _RESERVED = 300_000_000
 """The cap counts what threads' stacks and libraries have mapped but never touch."""
 
@@ -36,6 +38,11 @@ def block(pattern: str) -> np.ndarray:
     """A square of a pattern. Noise is in colour, and the others are grey."""
     if pattern == "noise":
         return np.random.default_rng(0).integers(0, 256, (_BLOCK, _BLOCK, 3), np.uint8)
+    if pattern == "small print":
+        page = Image.new("L", (_BLOCK, _BLOCK), 255)
+        lines = "\n".join([f"{_LINE} " * 4] * (_BLOCK // 14))
+        ImageDraw.Draw(page).text((0, 0), lines, 0, ImageFont.load_default(16))
+        return np.asarray(page)
     y, x = np.indices((_BLOCK, _BLOCK))
     if pattern == "checkerboard":
         return ((x + y) % 2 * 255).astype(np.uint8)
@@ -59,20 +66,22 @@ def picture(pattern: str, megapixels: float) -> tuple[np.ndarray, np.ndarray]:
     if pattern == "dithered scan":
         label = label.convert("1")
     pixels = np.asarray(label.convert("RGB" if image.ndim == 3 else "L"))
-    centres = np.arange(1, _LABELS_A_SIDE + 1) * side // (_LABELS_A_SIDE + 1)
+    gaps = min(_LABELS_A_SIDE + 1, side // width)
+    centres = np.arange(1, gaps) * side // gaps
     corners = [(x - width // 2, y - height // 2) for x in centres for y in centres]
     for left, top in corners:
         image[top : top + height, left : left + width] = pixels
     return image, np.tile(corners, 2) + box
 
 
-def found_whole(found: np.ndarray, boxes: np.ndarray) -> str:
-    """How many of the boxes have one that was found at an IoU over 0.6."""
+def lines_found(found: np.ndarray, boxes: np.ndarray) -> str:
+    """How many of the boxes are over 60% covered, and how many by one find at an IoU over 0.6."""
     a, b = boxes[:, None], found[None]
     shared = (np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])).clip(0)
     areas = [(each[..., 2:] - each[..., :2]).prod(axis=2) for each in (a, b)]
     overlap = shared.prod(axis=2) / (sum(areas) - shared.prod(axis=2))
-    return f"{(overlap > 0.6).any(axis=1).sum()} of {len(boxes)}"
+    covered = shared.prod(axis=2).sum(axis=1) > 0.6 * areas[0][:, 0]
+    return f"{covered.sum()} of {len(boxes)}, {(overlap > 0.6).any(axis=1).sum()} whole"
 
 
 def cap(pixels: int, decoded: int) -> None:
@@ -87,7 +96,7 @@ def detect(model: str, pattern: str, megapixels: float, threads: int = 1) -> tup
     cap(len(image) ** 2, image.nbytes)
     with ThreadPoolExecutor(threads) as pool:
         found = list(pool.map(Detector(model), [image] * threads))
-    return image.nbytes, found_whole(found[-1].xyxy, boxes)
+    return image.nbytes, lines_found(found[-1].xyxy, boxes)
 
 
 def detect_file(model: str, path: Path) -> tuple[int, str]:
@@ -127,10 +136,15 @@ def measured(case: Callable[..., tuple[int, str]], *arguments: object) -> list[s
 def rows(models: list[str], sizes: list[float], folder: Path) -> Iterator[list[str]]:
     """Every case. Those with several threads use the first model and the first size."""
     for model in models:
-        measured(detect, model, "dithered scan", sizes[0] / 2)  # Compiling takes memory too.
+        measured(detect, model, "checkerboard", _JUST_TOO_COSTLY)  # Compiling takes memory too.
         for size in sizes:
             for pattern in PATTERNS:
                 yield [f"{pattern}, {size:g} MP", model, *measured(detect, model, pattern, size)]
+        yield [
+            f"small print, {sizes[0]:g} MP",
+            model,
+            *measured(detect, model, "small print", sizes[0]),
+        ]
         for width, height in ((1, THIN), (THIN, 1)):
             path = folder / f"{width}.png"
             Image.fromarray(np.resize(np.uint8([0, 255]), (height, width))).save(path)
@@ -152,7 +166,7 @@ if __name__ == "__main__":
     given = options.parse_args()
     os.environ["GPUDETECT_BACKEND"] = "numpy"
     print(machine())
-    header = "Image", "Model", "Decoded, MB", "Peak beyond that, MB", "Lines found whole"
+    header = "Image", "Model", "Decoded, MB", "Peak beyond that, MB", "Lines found"
     with TemporaryDirectory() as scratch:
         table = rows(given.models, given.megapixels, Path(scratch))
         print_table("Peak resident memory of the whole process", header, table)

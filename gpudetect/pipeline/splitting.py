@@ -7,6 +7,7 @@ reduced copy of the whole frame.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -38,7 +39,10 @@ def in_bounded_memory(pipeline: Pipeline, ops: Primitives, frames: Sequence[Fram
         first = in_bounded_memory(pipeline, ops, frames[:middle])
         return first + in_bounded_memory(pipeline, ops, frames[middle:])
     frame = on_host(frames[0])
-    texts = [_in_halves(pipeline, ops, frame)]
+    # A line taller than the overlap may be an artefact of the cut, which would hide true ones.
+    least, greatest = pipeline.heights or (0.0, math.inf)
+    small = replace(pipeline, heights=(float(least), float(min(greatest, 2 * MARGIN))))
+    texts = [_in_halves(small, ops, frame)]
     if min(frame.pixels.shape[:2]) > MARGIN:
         texts.append(_large_text(pipeline, ops, frame))
     return [merged(texts, pipeline.sure_above)]

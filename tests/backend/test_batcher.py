@@ -12,6 +12,7 @@ from gpudetect.backend.batcher import Batcher
 from gpudetect.backend.cpu import NumpyBackend
 from gpudetect.backend.cuda import CudaBackend
 from gpudetect.io import ImageError, load_frame
+from gpudetect.io.errors import UnknownFormatError
 from tests.backend.helpers import CudaError, first_pixels, plain
 from tests.emulator import emulated_backend
 
@@ -91,7 +92,7 @@ def test_an_error_reaches_only_the_image_that_caused_it(fresh):
     images[1] = b"not a picture"
     found = outcomes(fresh, Work(refuse), images)
     kinds = [each if isinstance(each, int) else type(each) for each in found]
-    assert kinds == [0, ImageError, 2, 3, KeyError, 5, 6, ImageError]
+    assert kinds == [0, UnknownFormatError, 2, 3, KeyError, 5, 6, ImageError]
 
 
 def test_work_that_loses_a_result_is_an_error_and_no_hang():
