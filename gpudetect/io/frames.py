@@ -65,7 +65,7 @@ def load_frame(image: ImageLike, channels: str = "rgb") -> Frame:
     """
     if channels not in ("rgb", "bgr"):
         raise ValueError(f"channels must be 'rgb' or 'bgr', not {channels!r}")
-    if isinstance(image, FILES):
+    if not isinstance(image, np.ndarray) and isinstance(image, FILES):  # That test is slow.
         with closing(read_sized_pages(image)) as pages:
             page, _ = next(pages)
         if page.number:
