@@ -118,7 +118,7 @@ def write_pan(photograph: Path, clip: Path) -> Path:
     size = (whole * _PAN_WINDOW).astype(int) // 2 * 2
     with av.open(clip, "w") as container:
         stream = container.add_stream("libx264", 25, {"preset": "veryfast", "crf": "18"})
-        stream.width, stream.height = size.tolist()
+        stream.codec_context.width, stream.codec_context.height = size.tolist()
         for x, y in np.linspace(0, whole - size, _PAN_FRAMES):
             frame = cv2.warpAffine(rgb, np.array([[1, 0, -x], [0, 1, -y]]), size.tolist())
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
