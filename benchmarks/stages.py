@@ -80,20 +80,20 @@ def report(given: argparse.Namespace) -> None:
     _start_up()
 
 
-def stage_times(images: Sequence[np.ndarray], rounds: int = 15) -> dict[str, np.ndarray]:
+def stage_times(images: Sequence[np.ndarray], rounds: int = 9) -> dict[str, np.ndarray]:
     """Each image's median milliseconds in each primitive, and in the host's logic.
 
     On the CPU the primitives push that logic's code and data out of the core's caches. With a GPU
     they would not, so it is also timed on their recorded results.
     """
-    backend = TimedBackend()
-    detector = Detector(backend=backend)
+    backends = [TimedBackend() for _ in images]
+    detectors = [Detector(backend=backend) for backend in backends]
     times = {name: np.zeros((rounds, len(images))) for name in (*_PRIMITIVES, HOST, HOST_ALONE)}
-    for turn, (index, image) in product(range(rounds), enumerate(images)):
-        for backend.replaying in (False, True):  # noqa: B020
-            detector(image)
-            for name, seconds in backend.seconds.items():
-                times[name][turn, index] = seconds * 1000
+    for replaying, turn, index in product((False, True), range(rounds), range(len(images))):
+        backends[index].replaying = replaying
+        detectors[index](images[index])
+        for name, seconds in backends[index].seconds.items():
+            times[name][turn, index] = seconds * 1000
     return {name: np.median(spent, axis=0) for name, spent in times.items()}
 
 

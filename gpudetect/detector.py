@@ -102,7 +102,7 @@ class Detector:
         """The text in one image.
 
         Args:
-            image: A path, a file's bytes, a Pillow image, or a NumPy, CuPy or DLPack array.
+            image: A path, a file or its bytes, a Pillow image, or a NumPy, CuPy or DLPack array.
             level: ``line``, ``word`` or ``char``.
             channels: ``rgb`` or ``bgr``: the order of an array's colours.
             roi: The part to search, (left, top, right, bottom). Boxes are in the whole image.
@@ -121,7 +121,7 @@ class Detector:
 
         Arrays are read where they are, so they must not change until this returns.
         """
-        if isinstance(images, str | bytes | os.PathLike):
+        if isinstance(images, str | bytes | os.PathLike) or hasattr(images, "read"):
             raise TypeError("batch takes several images: call the detector itself for one")
         with self.batcher(level=level, channels=channels, roi=roi) as batcher:
             return [future.result() for future in batcher.map(images)]
@@ -160,20 +160,23 @@ class Detector:
         level: Level = "line",
         channels: str = "rgb",
         roi: Roi | None = None,
+        dpi: float | None = None,
         stride: int = 1,
         reconnect: float = np.inf,
         images: bool = False,
     ) -> Generator[Detections, None, None]:
         """The text in each frame of a video, camera, URL, folder or iterable, or of several.
 
-        See `gpudetect.video.stream.Stream` for the options. A source that fails does not stop the
-        others: its error is raised when they have ended.
+        See `gpudetect.video.stream.Stream` for the options, and `gpudetect.io.read_pages` for a
+        PDF's ``dpi``. A source that fails does not stop the others: its error is raised at the end.
         """
         from gpudetect.video.sources import resolve
         from gpudetect.video.stream import Stream
 
-        inputs = resolve(source, channels=channels)
-        return Stream(self, inputs, level, roi, stride, reconnect, images).detections()
+        inputs = resolve(source, channels=channels, dpi=dpi)
+        return Stream(
+            self, inputs, level, roi, stride, reconnect, images, threaded=True
+        ).detections()
 
     def trace(self, image: ImageLike, *, channels: str = "rgb") -> Trace:
         """What each stage kept and dropped in one image.

@@ -7,7 +7,9 @@ So hot loops over pixels take their numbers from narrow arrays, and call ufuncs 
 
 from __future__ import annotations
 
+import gc
 import logging
+import sys
 import zlib
 from collections.abc import Callable
 from functools import cache
@@ -19,6 +21,8 @@ from numba.core import event
 from numba.extending import register_jitable
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_BLAS = "scipy.linalg.cython_blas"
 
 log = logging.getLogger("gpudetect")
 
@@ -49,18 +53,48 @@ def _source_checksum() -> int:
     return zlib.crc32(b"".join(path.read_bytes() for path in files))
 
 
-class _FirstRunNotice(event.Listener):
-    """Tells the user, once, why a first run is slow."""
+def load_without_blas() -> None:
+    """Have Numba get ready now, without SciPy's BLAS. Call it before the process has threads.
 
-    told = False
+    At first use Numba imports ``scipy.linalg`` only to learn whether it could, which takes a fifth
+    of a command's start-up. No loop of ours needs it, and it can still be imported afterwards.
+    """
+    if _BLAS not in sys.modules:
+        sys.modules[_BLAS] = None  # type: ignore[assignment]  # This makes its import fail.
+        try:
+            _first_use()
+        finally:
+            del sys.modules[_BLAS]
+
+
+@compiled
+def _first_use() -> None:
+    pass
+
+
+class _WhileCompiling(event.Listener):
+    """Tells the user, once, why a first run is slow, and holds off the garbage collector.
+
+    The compiler makes millions of objects, and searching them would take a seventh of its time.
+    Numba compiles on one thread at a time, but one function's compilation may start another's.
+    """
+
+    told, depth, was_collecting = False, 0, False
 
     def on_start(self, event: Any) -> None:
-        if not self.told and str(event.data["dispatcher"].__module__).startswith("gpudetect."):
-            self.told = True
-            log.info("compiling for this processor, which takes some seconds and is done once")
+        if self.depth:
+            self.depth += 1
+        elif str(event.data["dispatcher"].__module__).startswith("gpudetect."):
+            self.depth, self.was_collecting = 1, gc.isenabled()
+            gc.disable()
+            if not self.told:
+                self.told = True
+                log.info("compiling for this processor, which takes some seconds and is done once")
 
     def on_end(self, event: Any) -> None:
-        """Nothing is said when compilation ends."""
+        if self.depth == 1 and self.was_collecting:
+            gc.enable()
+        self.depth = max(self.depth - 1, 0)
 
 
-event.register("numba:compile", _FirstRunNotice())
+event.register("numba:compile", _WhileCompiling())

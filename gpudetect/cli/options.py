@@ -67,8 +67,11 @@ def open_detector(
     heights: tuple[float, float] | None = None,
 ) -> Detector:
     """Build the detector and open its backend, so that a bad one fails before any work."""
+    from gpudetect.backend.jit import load_without_blas
+
     detector = new_detector(model, backend, threshold, gamma, heights)
     _ = detector.backend
+    load_without_blas()
     return detector
 
 

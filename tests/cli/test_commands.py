@@ -115,7 +115,16 @@ finally:
     line = [sys.executable, "-c", code, "detect", "sign.png"]
     done = subprocess.run(line, capture_output=True, text=True, check=True)
     assert json.loads(done.stdout)["detections"]
-    heavy = {"av", "dask", "cv2", "joblib", "scipy.ndimage", "sklearn", "gpudetect.cli.train"}
+    heavy = {
+        "av",
+        "dask",
+        "cv2",
+        "joblib",
+        "scipy.linalg",
+        "scipy.ndimage",
+        "sklearn",
+        "gpudetect.cli.train",
+    }
     assert not heavy & set(done.stderr.split())
 
 

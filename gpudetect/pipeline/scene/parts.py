@@ -34,7 +34,7 @@ PART = np.dtype(
 def regions_near_words(
     regions: Regions, ids: np.ndarray, lines: np.ndarray, words: np.ndarray
 ) -> np.ndarray:
-    """(P, 2) int64: pairs of a word's row and one of the ascending ``ids`` that may be a part of it."""
+    """(P, 2) int64: a word's row, and one of the ascending ``ids`` that may be a part of it."""
     planes, boxes = regions.plane_info, search_boxes(len(words) + len(ids))
     extents = np.empty((4 * len(planes), 4))
     _word_areas(planes, lines, words, extents, boxes)
