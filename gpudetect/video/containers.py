@@ -39,10 +39,6 @@ _REMOTE_FILE_OPTIONS = _NETWORK_OPTIONS | {
     "http_persistent": "0",
     "http_multiple": "0",
 }
-# Cameras write tags that are not UTF-8. PyAV 18 must be told to take them, and 19 cannot be told.
-_METADATA_OPTIONS: dict[str, Any] = (
-    {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
-)
 _UNTRUSTED = "no secure connection: if its certificate is its own, name it in SSL_CERT_FILE"
 _NO_PROTOCOL = (
     "this build of PyAV lacks the {} protocol: relay the stream as RTSP or UDP, "
@@ -50,7 +46,7 @@ _NO_PROTOCOL = (
 )
 _UNKNOWN = "not an image or video in a known format, or cut short before its index"
 
-# Each protocol takes its own of the options above, and PyAV 19 warns of the rest.
+# Each protocol takes its own of the options above, and PyAV warns of the rest.
 warnings.filterwarnings("ignore", "The demuxer did not use these options", module=__name__)
 
 
@@ -95,7 +91,7 @@ def open_remote_file(
 
 def _open(source: Any, settings: dict[str, Any]) -> InputContainer:
     try:
-        return av.open(source, "r", **settings, **_METADATA_OPTIONS)
+        return av.open(source, "r", **settings)
     except (av.InvalidDataError, av.ArgumentError, av.EOFError):
         raise VideoError(_UNKNOWN) from None
 

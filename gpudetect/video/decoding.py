@@ -25,7 +25,7 @@ RESTART_SECONDS = 0.25
 
 
 def _fraction(ratio: Any) -> Fraction | None:
-    """Convert a PyAV ratio, which has its own type from version 19. Zero or unset gives None."""
+    """Convert a PyAV ratio, which has its own type. Zero or unset gives None."""
     return Fraction(ratio.numerator, ratio.denominator) if ratio else None
 
 

@@ -1,6 +1,6 @@
 """Interlaced frames, whose even and odd rows are two pictures (fields) taken at different times.
 
-PyAV cannot read or set a frame's field order, and from version 19 its `reformat` blends the fields.
+PyAV cannot read or set a frame's field order, and its `reformat` blends the fields.
 FFmpeg's filters do all three.
 """
 
