@@ -86,14 +86,20 @@ def stage_times(images: Sequence[np.ndarray], rounds: int = 9) -> dict[str, np.n
     On the CPU the primitives push that logic's code and data out of the core's caches. With a GPU
     they would not, so it is also timed on their recorded results.
     """
-    backends = [TimedBackend() for _ in images]
-    detectors = [Detector(backend=backend) for backend in backends]
     times = {name: np.zeros((rounds, len(images))) for name in (*_PRIMITIVES, HOST, HOST_ALONE)}
-    for replaying, turn, index in product((False, True), range(rounds), range(len(images))):
-        backends[index].replaying = replaying
-        detectors[index](images[index])
-        for name, seconds in backends[index].seconds.items():
-            times[name][turn, index] = seconds * 1000
+
+    def measure(detectors: list[Detector]) -> None:
+        for turn, (index, detector) in product(range(rounds), enumerate(detectors)):
+            detector(images[index])
+            for name, seconds in detector.backend.seconds.items():
+                times[name][turn, index] = seconds * 1000
+
+    measure([Detector(backend=TimedBackend())] * len(images))
+    recorded = [Detector(backend=TimedBackend()) for _ in images]
+    for detector, image in zip(recorded, images, strict=True):
+        detector(image)
+        detector.backend.replaying = True
+    measure(recorded)
     return {name: np.median(spent, axis=0) for name, spent in times.items()}
 
 

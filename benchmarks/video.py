@@ -115,7 +115,8 @@ def overlap(clip: Path, rounds: int) -> None:
     def decoded() -> Iterable[np.ndarray]:
         (origin,) = resolve(clip)
         with open_container(origin) as container:
-            yield from (picture.pixels.rgb() for picture in Recording(container, origin).pictures())
+            pictures = Recording(container, origin, threaded=True).pictures()
+            yield from (picture.pixels.rgb() for picture in pictures)
 
     frames, real = list(islice(decoded(), 140)), Detector()
     answer, rows = next(real.stream(clip)), []
