@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 import traceback
 from collections import Counter
 from contextlib import closing
@@ -90,16 +91,16 @@ def test_a_slow_reader_gets_the_newest_frame_and_the_count_of_those_dropped(came
 
 @pytest.mark.parametrize("camera", ["rtsp"], indirect=True)
 def test_a_rig_shares_a_gpu_s_batches(camera):
-    detector, seen = Scripted(large_batches=True), Counter()
+    # Frames are batched only while the detector is busy, and two batches run at once.
+    detector, seen = Scripted(lambda _: time.sleep(0.03) or [], large_batches=True), Counter()
     with closing(
         detector.stream([f"{camera.url}?n={n}" for n in range(10)], images=True)
     ) as stream:
         for found in stream:
             seen[found.source] += 1
-            if len(seen) == 10 and min(seen.values()) > 1:
+            if len(seen) == 10 and min(seen.values()) > 3:
                 break
-            camera.wait_for(number_of(found.image))
-    assert 5 <= max(map(len, detector.batches)) <= 10
+    assert 3 <= max(map(len, detector.batches)) <= 10
 
 
 def test_a_server_that_is_killed_and_comes_back_at_another_size(camera, caplog):
